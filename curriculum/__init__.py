@@ -1,0 +1,1 @@
+"""Parameter spaces, the distributions over them, and what every package above shares."""

@@ -1,0 +1,86 @@
+"""All that a learner sees of a task. It lives here because `sim` makes them and `policies` uses them."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, MultiDiscrete
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from curriculum.space import Array, Draws, Space
+
+Info = dict[str, Any]
+
+
+class MetaEnv(VectorEnv[Array, Array, Array], ABC):
+    """A Gymnasium vector environment whose slots each hold a draw of hidden parameters.
+
+    Nothing resets by itself. A slot whose episode has ended is parked: it costs no simulation and
+    earns nothing until `reset`, for all slots or with `options={"reset_mask": mask}`.
+
+    Observations are (N, D) float32. Actions are (N, A): -1 to 1, or integer choices. `info` holds
+    (N,) arrays: `deciding`, where the next action will have an effect; and, as of each slot's last
+    finished episode, `success` and `error` (NaN where the task has none) and `blown`.
+    """
+
+    metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
+    exploration = 0.5
+    """A sensible first standard deviation for continuous actions."""
+
+    def __init__(self, space: Space, count: int, observation_size: int, actions: Box | MultiDiscrete) -> None:
+        self.space, self.num_envs = space, count
+        self.single_observation_space = Box(-np.inf, np.inf, (observation_size,), np.float32)
+        self.single_action_space = actions
+        self.observation_space = batch_space(self.single_observation_space, count)
+        self.action_space = batch_space(actions, count)
+        self.draws = space.nominal(count)
+        self.live = np.zeros(count, bool)
+        self.success, self.error = np.full(count, np.nan), np.full(count, np.nan)
+        self.blown = np.zeros(count, bool)
+
+    @property
+    def hidden(self) -> Array:
+        """(N, P) true parameters, -1 to 1 over their ranges. For critics and teachers only."""
+        return (2 * self.draws.unit - 1).astype(np.float32)
+
+    def set_draws(self, draws: Draws) -> None:
+        """One draw a slot. They hold until replaced."""
+        self.draws = draws
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
+        super().reset(seed=seed)
+        mask = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        self.live = self.live | mask
+        observation = self._begin(np.flatnonzero(mask), seed)
+        return observation, self._info()
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
+        live = self.live
+        observation, reward, terminated, truncated = self._advance(actions)
+        terminated, truncated = terminated & live, truncated & live
+        self.live = live & ~(terminated | truncated)
+        return observation, np.where(live, reward, 0.0), terminated, truncated, self._info()
+
+    def snapshot(self) -> dict[str, Array]:
+        """Named (N, ...) arrays from which a report can draw this moment."""
+        return {}
+
+    def _info(self) -> Info:
+        return {
+            "deciding": self._deciding(),
+            "success": self.success.copy(),
+            "error": self.error.copy(),
+            "blown": self.blown.copy(),
+        }
+
+    def _deciding(self) -> Array:
+        return self.live
+
+    @abstractmethod
+    def _begin(self, rows: Array, seed: int | None) -> Array:
+        """Start an episode in the given slots, and return every slot's observation."""
+
+    @abstractmethod
+    def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
+        """Step the live slots: observation, reward, terminated, truncated. Score those that end."""

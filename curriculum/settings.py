@@ -1,0 +1,61 @@
+"""Validated plain data: what users write in YAML and what files carry as JSON."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from curriculum.errors import InputError, choose
+
+MAX_YAML_BYTES = 1_000_000
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """Immutable, finite, and strict about unknown keys."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            choose("key", key, cls.model_fields)
+        # A YAML section whose lines are all commented out reads as null: it means the default.
+        return {key: value for key, value in data.items() if value is not None}
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def parse(kind: type[S], data: Any, source: str) -> S:
+    """Validate `data`, naming `source` and the offending key in the error."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ": ".join(filter(None, [source, ".".join(map(str, first["loc"]))]))
+        if first["type"] == "value_error":
+            raise InputError(f"{where}: {first['ctx']['error']}") from None
+        if first["type"] == "missing":
+            raise InputError(f"{where} is missing. Add it.") from None
+        raise InputError(f"{where}: {first['msg']}, but it is {first['input']!r:.80}.") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            text = file.read(MAX_YAML_BYTES + 1)
+        if len(text) > MAX_YAML_BYTES:
+            raise InputError(f"{path} is over 1 MB, the limit for YAML files. Is it the right file?")
+        data = yaml.safe_load(text)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(data, dict | None):
+        raise InputError(f"{path} must hold `key: value` lines, not a {type(data).__name__}.")
+    return data or {}

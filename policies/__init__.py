@@ -1,0 +1,1 @@
+"""Networks, losses and learners, and the runtime that a trained policy needs."""

@@ -1,0 +1,93 @@
+"""The policy file: safetensors, with everything else as JSON in its header. Reading it runs no code."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from curriculum.errors import InputError
+from curriculum.settings import Settings, parse
+from curriculum.space import Array, Ranges
+
+if TYPE_CHECKING:
+    from policies.trial import Adapter
+
+KEY = "sealegs"
+"""The one metadata key. safetensors writes several in a random order, and equal policies should be equal files."""
+VERSION = 1
+
+
+def pack(kind: str, header: dict[str, Any], tensors: dict[str, Array]) -> bytes:
+    stamp = {"format": kind, "format_version": VERSION, "crc32": _checksum(tensors)}
+    return save(tensors, {KEY: json.dumps(stamp | header)})
+
+
+def unpack(kind: str, path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+    foreign = InputError(f"{path} is not a sealegs {kind} file. Use one that `sealegs train` wrote.")
+    damaged = f"{path} is truncated, damaged or not a sealegs {kind} file. Copy it again from its run, or train again."
+    try:
+        with safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get(KEY, "null"))
+            if not isinstance(header, dict) or header.pop("format", None) != kind:
+                raise foreign
+            version = header.pop("format_version", None)
+            if version != VERSION:
+                raise InputError(
+                    f"{path} has format version {version}, and this release reads version {VERSION}. "
+                    "Upgrade sealegs to open a newer format."
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise InputError(f"Cannot read {path}. Check the path. ({error})") from None
+    except (SafetensorError, json.JSONDecodeError, TypeError):
+        raise InputError(damaged) from None
+    if header.pop("crc32", None) != _checksum(tensors):
+        raise InputError(damaged)
+    return header, tensors
+
+
+def _checksum(tensors: dict[str, Array]) -> int:
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].tobytes(), checksum)
+    return checksum
+
+
+class PolicyHeader(Settings):
+    algo: str
+    adapter: str
+    """Which kind of adapter the tensors belong to."""
+    network: dict[str, Any]
+    world: dict[str, Any]
+    """The task, arm and scene, as `sim` describes them."""
+    episodes: int
+    steps: int
+    configured_ranges: Ranges
+    trained_ranges: Ranges
+
+
+@dataclass(frozen=True)
+class Policy:
+    header: PolicyHeader
+    tensors: dict[str, Array]
+
+    @classmethod
+    def load(cls, path: Path) -> "Policy":
+        header, tensors = unpack("policy", path)
+        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+            raise InputError(f"{path} has weights that are not finite. Train again with a lower learning rate.")
+        return cls(parse(PolicyHeader, header, str(path)), tensors)
+
+    def to_bytes(self) -> bytes:
+        return pack("policy", self.header.model_dump(mode="json"), self.tensors)
+
+    def adapter(self) -> "Adapter":
+        # Only now, so that a header can be read without loading torch.
+        from policies.adapters import load_adapter
+
+        return load_adapter(self.header.adapter, self.header.network, self.tensors)

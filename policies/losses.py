@@ -1,0 +1,32 @@
+"""Advantage estimation and the policy-gradient loss, as pure functions."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from curriculum.space import Array
+
+
+def advantages(reward: Array, value: Array, deciding: Array, after: Array, discount: float, trace: float) -> Array:
+    """Generalised advantage estimates (T, N) for one episode a slot, zero where nothing was decided.
+
+    Time passes from one decision to the next: a decision earns every reward (T, N) up to the next one.
+    `value` (T, N) is read at decisions; `after` (N,) is the value once the episode is over.
+    """
+    result = np.zeros_like(value)
+    earned, advantage, ahead = np.zeros_like(after), np.zeros_like(after), after
+    for t in reversed(range(len(reward))):
+        earned = earned + reward[t]
+        if deciding[t].any():
+            estimate = earned + discount * ahead - value[t] + discount * trace * advantage
+            result[t] = np.where(deciding[t], estimate, 0)
+            advantage = np.where(deciding[t], estimate, advantage)
+            ahead = np.where(deciding[t], value[t], ahead)
+            earned = np.where(deciding[t], 0, earned)
+    return result
+
+
+def clipped_surrogate(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """PPO's loss: no gain from moving an action's probability by more than `clip`."""
+    ratio = (log_prob - old_log_prob).clamp(max=20).exp()
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()

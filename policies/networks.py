@@ -1,0 +1,156 @@
+"""The networks that learners share."""
+
+import math
+from typing import Annotated
+
+import torch
+from gymnasium.spaces import MultiDiscrete
+from pydantic import Field
+from torch import Tensor, nn
+
+from curriculum.meta_env import MetaEnv
+from curriculum.settings import Settings
+
+Width = Annotated[int, Field(ge=1, le=4096)]
+Memory = tuple[Tensor, Tensor]
+
+
+class Normaliser(nn.Module):
+    """Running mean and variance. They are buffers, so they are saved with the weights."""
+
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("variance", torch.ones(size))
+
+    def update(self, samples: Tensor) -> None:
+        """samples: (M, size)."""
+        self.count += len(samples)
+        share, shift = len(samples) / float(self.count), samples.mean(0) - self.mean
+        variance = (samples - samples.mean(0)).square().mean(0)
+        self.variance.copy_((1 - share) * (self.variance + share * shift**2) + share * variance)
+        self.mean += share * shift
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) / (self.variance + 1e-8).sqrt()
+
+    def restore(self, x: Tensor) -> Tensor:
+        return x * (self.variance + 1e-8).sqrt() + self.mean
+
+
+def mlp(inputs: int, width: int, outputs: int, last_gain: float) -> nn.Sequential:
+    layers = [nn.Linear(inputs, width), nn.Linear(width, width), nn.Linear(width, outputs)]
+    for layer, gain in zip(layers, (1.0, 1.0, last_gain), strict=True):
+        nn.init.orthogonal_(layer.weight, gain)
+        nn.init.zeros_(layer.bias)
+    return nn.Sequential(layers[0], nn.ELU(), layers[1], nn.ELU(), layers[2])
+
+
+class Gaussian(nn.Module):
+    """Continuous actions, with a learned spread that does not depend on the state."""
+
+    def __init__(self, size: int, spread: float) -> None:
+        super().__init__()
+        self.size = self.code_size = size
+        self.log_std = nn.Parameter(torch.full((size,), math.log(spread)))
+
+    def choose(self, output: Tensor, noise: torch.Generator | None) -> Tensor:
+        if noise is None:
+            return output
+        return output + self.log_std.exp() * torch.randn(output.shape, generator=noise)
+
+    def log_prob(self, output: Tensor, action: Tensor) -> Tensor:
+        scaled = (action - output) / self.log_std.exp()
+        return (-(scaled**2) / 2 - self.log_std - math.log(2 * math.pi) / 2).sum(-1)
+
+    def entropy(self, output: Tensor) -> Tensor:
+        return (self.log_std + math.log(2 * math.pi * math.e) / 2).sum().expand(output.shape[:-1])
+
+    def encode(self, action: Tensor) -> Tensor:
+        return action.clamp(-1, 1)
+
+
+class Choices(nn.Module):
+    """One or more discrete choices. Actions hold their indices, as floats."""
+
+    def __init__(self, options: tuple[int, ...]) -> None:
+        super().__init__()
+        self.options, self.size, self.code_size = options, len(options), sum(options)
+
+    def choose(self, output: Tensor, noise: torch.Generator | None) -> Tensor:
+        if noise is not None:
+            output = output - torch.empty_like(output).exponential_(generator=noise).log()
+        return torch.stack([part.argmax(-1) for part in output.split(self.options, -1)], -1).float()
+
+    def log_prob(self, output: Tensor, action: Tensor) -> Tensor:
+        return (self._logs(output) * self.encode(action)).sum(-1)
+
+    def entropy(self, output: Tensor) -> Tensor:
+        logs = self._logs(output)
+        return -(logs.exp() * logs).sum(-1)
+
+    def encode(self, action: Tensor) -> Tensor:
+        parts = [nn.functional.one_hot(action[..., i].long(), n) for i, n in enumerate(self.options)]
+        return torch.cat(parts, -1).float()
+
+    def _logs(self, output: Tensor) -> Tensor:
+        return torch.cat([part.log_softmax(-1) for part in output.split(self.options, -1)], -1)
+
+
+class Shape(Settings):
+    """All that is needed to rebuild an `Actor` around stored weights."""
+
+    observations: Annotated[int, Field(ge=1, le=1_000_000)]
+    actions: Width
+    options: tuple[Width, ...] = ()
+    """For discrete actions, how many options each has."""
+    width: Width
+    memory: Annotated[int, Field(ge=0, le=4096)]
+
+    @classmethod
+    def of(cls, env: MetaEnv, width: int, memory: int) -> "Shape":
+        seen, acted = env.single_observation_space.shape, env.single_action_space
+        assert seen and acted.shape
+        options = tuple(acted.nvec.tolist()) if isinstance(acted, MultiDiscrete) else ()
+        return cls(observations=seen[0], actions=acted.shape[0], options=options, width=width, memory=memory)
+
+
+class Actor(nn.Module):
+    """Observation to action. With memory, it also hears its last action and reward, and episode starts."""
+
+    def __init__(self, shape: Shape, spread: float = 1.0) -> None:
+        super().__init__()
+        self.shape = shape
+        self.actions = Choices(shape.options) if shape.options else Gaussian(shape.actions, spread)
+        self.input_size = shape.observations + (self.actions.code_size + 2 if shape.memory else 0)
+        self.feature_size = self.input_size + shape.memory
+        self.normaliser = Normaliser(self.input_size)
+        # An LSTM, because torch has a fused CPU kernel for it and none for the GRU.
+        self.core = nn.LSTM(self.input_size, shape.memory) if shape.memory else None
+        self.head = mlp(self.feature_size, shape.width, self.actions.code_size, 0.01)
+
+    def inputs(self, observation: Tensor, last_action: Tensor, last_reward: Tensor, first: Tensor) -> Tensor:
+        """(..., D), (..., A), (...) and (...) -> (..., input_size), not yet normalised."""
+        if self.core is None:
+            return observation
+        history = self.actions.encode(last_action), last_reward[..., None], first[..., None]
+        return torch.cat([observation, *history], -1)
+
+    def features(self, inputs: Tensor, memory: Memory | None = None) -> tuple[Tensor, Memory | None]:
+        """(T, N, input_size) -> (T, N, feature_size), and the memory after the last step."""
+        x = self.normaliser(inputs).clamp(-10, 10)
+        if self.core is None:
+            return x, None
+        recalled, memory = self.core(x, memory)
+        return torch.cat([x, recalled], -1), memory
+
+    def with_observation(self, features: Tensor, observation: Tensor) -> Tensor:
+        """The features (N, feature_size) with a new observation (N, D) and the same history."""
+        padded = nn.functional.pad(observation, (0, self.input_size - self.shape.observations))
+        seen = self.normaliser(padded).clamp(-10, 10)[:, : self.shape.observations]
+        return torch.cat([seen, features[:, self.shape.observations :]], -1)

@@ -1,0 +1,114 @@
+"""The trial loop, through which training, evaluation and deployment all run an adapter."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from curriculum.meta_env import MetaEnv
+from curriculum.space import Array
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One episode in each of N slots, padded to the longest, T steps."""
+
+    observation: Array
+    """(T + 1, N, D)."""
+    action: Array
+    """(T, N, A)."""
+    reward: Array
+    """(T, N), zero after a slot's end."""
+    live: Array
+    """(T, N) true for the steps that were really run."""
+    deciding: Array
+    """(T, N) true where the action had an effect."""
+    terminated: Array
+    """(N,) false where a time limit cut the episode short."""
+    success: Array
+    """(N,) 0 or 1; NaN where the task has no such notion."""
+    error: Array
+    """(N,) metres, or NaN."""
+    blown: Array
+    """(N,) true where the simulation diverged."""
+    snapshots: list[dict[str, Array]]
+    """T + 1 of them, where they were asked for."""
+
+    @property
+    def length(self) -> Array:
+        return self.live.sum(0)
+
+    @property
+    def final_observation(self) -> Array:
+        """(N, D)."""
+        return self.observation[self.length, np.arange(len(self.success))]
+
+    def summary(self) -> Array:
+        """(N, D + 2) features of each trajectory: where it ended, its return and its length."""
+        return np.column_stack([self.final_observation, self.reward.sum(0), self.length])
+
+
+class Adapter(Protocol):
+    """A trained policy with its means of adapting, running N trials at once."""
+
+    def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
+        """Forget everything, and begin `count` trials."""
+
+    def act(self, observation: Array, reward: Array, live: Array, deciding: Array) -> Array:
+        """(N, A) actions, given (N, D) observations and the (N,) rewards of the step before."""
+
+    def update(self, episodes: Sequence[Episode]) -> None:
+        """Adapt between episodes, given all of the trial so far."""
+
+    def state(self) -> dict[str, Array]:
+        """A copy of all that has been learned since `reset`."""
+
+    def load_state(self, state: dict[str, Array]) -> None: ...
+
+
+class StorableAdapter(Adapter, Protocol):
+    kind: str
+    """Its name in `policies.adapters.ADAPTERS`."""
+
+    def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The JSON settings and the tensors from which its class can `restore` it."""
+
+
+def run_trial(
+    env: MetaEnv,
+    adapter: Adapter,
+    episodes: int,
+    seed: int | None = None,
+    record: bool = False,
+    on_episode: Callable[[int, Episode], None] | None = None,
+) -> list[Episode]:
+    """Run `episodes` episodes on the draws that the environment holds, adapting after each."""
+    adapter.reset(env.num_envs)
+    trial: list[Episode] = []
+    for index in range(episodes):
+        trial.append(_run_episode(env, adapter, None if trial else seed, record))
+        adapter.update(trial)
+        if on_episode:
+            on_episode(index, trial[-1])
+    return trial
+
+
+def _run_episode(env: MetaEnv, adapter: Adapter, seed: int | None, record: bool) -> Episode:
+    observation, info = env.reset(seed=seed)
+    reward = np.zeros(env.num_envs)
+    live, terminated = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
+    observations, steps = [observation], []
+    snapshots = [env.snapshot()] if record else []
+    while live.any():
+        deciding = info["deciding"]
+        action = adapter.act(observation, reward, live, deciding)
+        observation, reward, ended, truncated, info = env.step(action)
+        observations.append(observation)
+        steps.append((action, reward.astype(np.float32), live, deciding))
+        live, terminated = live & ~(ended | truncated), terminated | ended
+        if record:
+            snapshots.append(env.snapshot())
+    actions, rewards, lives, decisions = map(np.stack, zip(*steps, strict=True))
+    scores = info["success"], info["error"], info["blown"]
+    return Episode(np.stack(observations), actions, rewards, lives, decisions, terminated, *scores, snapshots)

@@ -1,0 +1,1 @@
+"""The ROS 2 plant, its command stream and the simulated-arm node."""

@@ -1,0 +1,172 @@
+"""The command line: a thin layer over the Python API, with the same names and defaults."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import Any, NoReturn
+
+import sealegs
+from sealegs import InputError, RobotFault
+
+Result = tuple[dict[str, Any], str]
+"""What a command prints with --json, and without."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def whole_number(text: str) -> int:
+    """Also `2e6`."""
+    if not float(text).is_integer():
+        raise ValueError(text)
+    return int(text) if text.isdigit() else int(float(text))
+
+
+def _pin(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name, float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=NUMBER, such as object.friction=0.05") from None
+
+
+# An option that is left out is not passed on, so every default lives in the API.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "run": {"metavar": "RUN", "help": "a run folder or a policy file"},
+    "runs": {"metavar": "RUN", "nargs": "+", "help": "run folders or policy files"},
+    "--out": {"metavar": "RUN", "help": "the run folder to make"},
+    "--robot": {"help": "the arm (default: panda)"},
+    "--task": {"help": "a name from `sealegs list`, or gym:ID"},
+    "--algo": {"help": "the learner (default: rl2)"},
+    "--curriculum": {"help": "how the ranges move (default: adr)"},
+    "--seed": {"type": whole_number, "help": "default: 0"},
+    "--steps": {"type": whole_number, "metavar": "N", "help": "train until this many steps in all"},
+    "--minutes": {"type": float, "metavar": "M", "help": "train until this many minutes in all"},
+    "--config": {"metavar": "FILE", "help": "settings in YAML; flags override them"},
+    "--resume": {"action": "store_true", "help": "go on from the run's last checkpoint"},
+    "--engine": {"help": "mujoco or pybullet (default: pybullet)"},
+    "--trials": {"type": whole_number, "metavar": "N", "help": "trials, each with its own hidden parameters"},
+    "--episodes": {"type": whole_number, "metavar": "K", "help": "episodes a trial (default: as trained)"},
+    "--set": {"type": _pin, "nargs": "+", "action": "extend", "metavar": "NAME=VALUE", "help": "pin a parameter"},
+    "--profile": {"help": "a name from `sealegs list`, or a YAML file"},
+    "--sim": {"action": "store_true", "help": "aim at the arm of `sealegs simulate`"},
+    "--yes": {"action": "store_true", "help": "move the arm without asking"},
+    "--json": {"action": "store_true", "help": "print one JSON object, and all else on stderr"},
+}
+
+
+def _list() -> Result:
+    names = sealegs.available()
+    return names, "\n".join(f"{kind + ':':11}{', '.join(values)}" for kind, values in names.items())
+
+
+def _train(**options: Any) -> Result:
+    done = sealegs.train(**options)
+    lines = [f"{done.run} has trained for {done.steps:,} steps and {done.seconds:.0f} s."]
+    lines += [f"  {name:16} {low:.3g} to {high:.3g}" for name, (low, high) in done.ranges.items()]
+    return asdict(done), "\n".join(lines)
+
+
+def _scoring(function: str) -> Callable[..., Result]:
+    def command(**options: Any) -> Result:
+        scores = getattr(sealegs, function)(**options)
+        return asdict(scores), scores.table()
+
+    return command
+
+
+def _simulate(**options: Any) -> Result:
+    with sealegs.simulate(**options) as arm, suppress(KeyboardInterrupt):
+        print(f"The simulated arm is running in {arm.namespace}. Ctrl-C stops it.", file=sys.stderr)
+        arm.wait()
+    return {"namespace": arm.namespace}, "Stopped."
+
+
+def _report(runs: Sequence[str]) -> Result:
+    paths = [str(sealegs.report(run)) for run in runs]
+    return {"reports": paths}, "\n".join(paths)
+
+
+# A trailing ! marks a required option.
+COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
+    "demo": (_scoring("demo"), "train, deploy through ROS 2 and report", "--out --steps --minutes --trials --seed"),
+    "list": (_list, "name the algorithms, tasks, curricula and profiles", ""),
+    "train": (
+        _train,
+        "meta-train a policy in simulation",
+        "--out! --robot --task --algo --curriculum --seed --steps --minutes --config --resume",
+    ),
+    "eval": (
+        _scoring("evaluate"),
+        "score a policy in simulation",
+        "run --engine --trials --episodes --seed --set --task",
+    ),
+    "simulate": (_simulate, "run a simulated arm as a ROS 2 node", "run --engine --profile --seed --set"),
+    "deploy": (_scoring("deploy"), "run a policy on an arm", "run --profile! --sim --episodes --trials --seed --yes"),
+    "report": (_report, "write a run's HTML report", "runs"),
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="sealegs", description=sealegs.__doc__)
+    parser.add_argument("--version", action="version", version=sealegs.__version__)
+    parser.add_argument("--json", **OPTIONS["--json"])
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (_, summary, options) in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        )
+        for option in [*options.split(), "--json"]:
+            required: dict[str, Any] = {"required": True} if option.endswith("!") else {}
+            command.add_argument(option.rstrip("!"), **OPTIONS[option.rstrip("!")], **required)
+    return parser
+
+
+@contextmanager
+def _stdout_reserved() -> Iterator[None]:
+    """Send to stderr whatever libraries and child processes print, from Python or from C."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    hint = ""
+    try:
+        options = vars(_parser().parse_args(arguments))
+        command, as_json = options.pop("command"), options.pop("json")
+        if command == "train":
+            hint = " Go on from the last checkpoint with --resume."
+        if "set" in options:
+            options["set"] = dict(options["set"])
+        with _stdout_reserved():
+            data, text = COMMANDS[command][0](**options)
+    except InputError as error:
+        return _fail(2, str(error))
+    except (RobotFault, FloatingPointError) as error:
+        return _fail(1, str(error))
+    except OSError as error:
+        return _fail(1, f"{error}.{hint}")
+    except KeyboardInterrupt:
+        return _fail(130, f"Interrupted.{hint}")
+    print(json.dumps(data, default=str) if as_json else text)
+    return 0
+
+
+def _fail(status: int, message: str) -> int:
+    print(f"sealegs: {message}", file=sys.stderr)
+    return status

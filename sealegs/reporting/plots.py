@@ -1,0 +1,102 @@
+"""The report's charts, as SVG."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter
+
+from curriculum.space import Parameter, Ranges
+from sealegs.scores import Scores
+
+History = Sequence[dict[str, float]]
+WIDTH = 8.4
+"""Inches."""
+
+
+def success(results: Sequence[Scores]) -> str:
+    figure, (axes,) = _figure(1, 1, 3.4)
+    scored = all(share is not None for scores in results for share in scores.success)
+    for index, scores in enumerate(results):
+        y = np.array(scores.success if scored else scores.returns, float)
+        x = np.arange(1, len(y) + 1) + 0.15 * (index - (len(results) - 1) / 2) / len(results)
+        bars = np.abs(np.transpose(np.array(scores.interval)) - y) if scored else None
+        axes.errorbar(x, y, bars, marker="o", capsize=4, label=_plain(scores.title()))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _label(axes, "episode", scored)
+    return _data_url(figure)
+
+
+def learning(history: History) -> str:
+    figure, (axes,) = _figure(1, 1, 3.4)
+    name = "success" if any("success/1" in row for row in history) else "return"
+    tags = list(dict.fromkeys(tag for row in history for tag in row if tag.startswith(f"{name}/")))
+    for number, (tag, colour) in enumerate(zip(tags, np.linspace(0.8, 0, len(tags)), strict=True), 1):
+        label = f"episode {number}" if len(tags) <= 5 or number in (1, len(tags)) else None
+        rows = [row for row in history if tag in row]
+        style = {"color": colormaps["viridis"](colour), "marker": "o" if len(rows) == 1 else ""}
+        axes.plot(_column(rows, "steps"), _column(rows, tag), label=label, **style)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _label(axes, "environment steps", name == "success")
+    return _data_url(figure)
+
+
+def ranges(history: History, configured: Ranges) -> str:
+    rows = math.ceil(len(configured) / 3)
+    figure, panels = _figure(rows, min(len(configured), 3), 2.1 * rows)
+    steps = [0, *_column(history, "steps")]
+    for axes, (name, ends) in zip(panels, configured.items(), strict=False):
+        low, high = (
+            [*values, values[-1]] for values in (_column(history, f"{side}/{name}") for side in ("low", "high"))
+        )
+        axes.fill_between(steps, low, high, step="post", facecolor="#9ecae1", edgecolor="#2171b5")
+        if ends[0] > 0 and Parameter(name, *ends).logarithmic:
+            axes.set_yscale("log")
+            axes.yaxis.set_minor_locator(NullLocator())
+        ticks = Parameter(name, *ends).value(np.array([0, 0.5, 1]))
+        axes.set_yticks(ticks, [f"{tick:.3g}" for tick in ticks])
+        for end in ends:
+            axes.axhline(end, color="grey", linestyle="--", linewidth=0.8)
+        axes.set_title(_plain(name), fontsize=10)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    for axes in panels[len(configured) :]:
+        axes.remove()
+    figure.supxlabel("environment steps", fontsize=10)
+    return _data_url(figure)
+
+
+def _figure(rows: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
+    figure = Figure((WIDTH, height), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False).flat)
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def _label(axes: Axes, x: str, is_success: bool) -> None:
+    axes.set(xlabel=x, ylabel="success" if is_success else "return")
+    if is_success:
+        axes.set_ylim(-0.03, 1.03)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis="y", alpha=0.3)
+    axes.legend(frameon=False)
+
+
+def _column(history: History, tag: str) -> list[float]:
+    return [row[tag] for row in history]
+
+
+def _plain(text: str) -> str:
+    """Matplotlib would read text between dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def _data_url(figure: Figure) -> str:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -1,0 +1,85 @@
+"""What a run keeps on disk. Files are written whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from curriculum.errors import InputError
+from curriculum.settings import parse
+from policies.file import Policy
+from sim.world import World
+
+LOCK, PARTIAL = ".lock", ".partial"
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".{path.name}{PARTIAL}")
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.config = self.path / "config.yaml"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.policy = self.path / "policy.safetensors"
+        self.history = self.path / "history.json"
+        self.tensorboard = self.path / "tensorboard"
+        self.results = self.path / "results"
+        self.report = self.path / "report.html"
+
+    def refuse_if_used(self) -> None:
+        if self.path.is_file() or any(not p.name.endswith((LOCK, PARTIAL)) for p in self.path.glob("*")):
+            raise InputError(
+                f"{self.path} already exists, and is never overwritten. "
+                "Choose another --out, or go on with a run by `sealegs train --resume`."
+            )
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Create the folder, and keep other trainers out of it. A killed process's claim lapses."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / LOCK).acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another process is training {self.path}. Wait for it, or stop it.") from None
+        except (NotADirectoryError, FileExistsError, FileNotFoundError, PermissionError) as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another --out.") from None
+        with lock:
+            yield
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A trained policy, opened from a run folder or a lone policy file."""
+
+    policy: Policy
+    world: World
+    folder: RunFolder | None
+
+    @classmethod
+    def open(cls, run: str | Path, task: str | None = None) -> "Stored":
+        """`task` repeats the name of a task that imports a module, which a file alone may not ask for."""
+        folder = RunFolder(run) if Path(run).is_dir() else None
+        path = folder.policy if folder else Path(run)
+        if not path.is_file():
+            raise InputError(f"There is no policy at {path}. Give a run folder or a policy file from `sealegs train`.")
+        policy = Policy.load(path)
+        world = parse(World, policy.header.world, str(path))
+        if task not in (None, world.task):
+            raise InputError(f"{path} was trained on {world.task}, not {task}. Leave --task out, or repeat that name.")
+        return cls(policy, world, folder)

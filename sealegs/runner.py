@@ -1,0 +1,134 @@
+"""The one training loop: it owns the budget, the curriculum, the history and the checkpoints."""
+
+import json
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from curriculum.base import Curriculum, Outcomes
+from curriculum.seeds import Stream, derive
+from curriculum.space import Draws
+from policies.file import Policy, PolicyHeader, pack, unpack
+from policies.learners.base import Iteration, Learner, Phase
+from sealegs.config import Config
+from sealegs.run_folder import RunFolder, write_whole
+from sealegs.tensorboard_log import TensorboardLog
+from sim.world import World
+
+CHECKPOINT_SECONDS = 5
+
+
+class Runner:
+    """Each iteration runs whole trials from a seed of its own, so a checkpoint needs no simulator state."""
+
+    def __init__(
+        self, folder: RunFolder, config: Config, world: World, learner: Learner, curriculum: Curriculum
+    ) -> None:
+        self.folder, self.config, self.world = folder, config, world
+        self.learner, self.curriculum = learner, curriculum
+        self.history: list[dict[str, float]] = []
+        """One row an iteration."""
+
+    def total(self, name: str) -> float:
+        """`steps`, `seconds` or `blown` so far."""
+        return self.history[-1][name] if self.history else 0
+
+    @property
+    def progress(self) -> float:
+        if self.config.minutes is None:
+            spent, budget = self.total("steps"), float(self.config.steps or 0)
+        else:
+            spent, budget = self.total("seconds"), self.config.minutes * 60
+        return spent / budget if budget else 1
+
+    def restore(self) -> None:
+        header, tensors = unpack("checkpoint", self.folder.checkpoint)
+        self.history = header["history"]
+        self.curriculum.load_state(header["curriculum"])
+        self.learner.load_state(tensors)
+
+    def run(self, show: Callable[[float, str], None]) -> None:
+        self._save()
+        log, saved = TensorboardLog(self.folder.tensorboard, self.history), time.monotonic()
+        began = time.monotonic() - self.total("seconds")
+        while self.progress < 1:
+            seed = derive(Stream.TRAINING, self.config.seed, len(self.history))
+            draws = self.curriculum.sample(np.random.default_rng([seed, 1]), self.learner.env.num_envs)
+            phase, progress = self._phase()
+            row = self._account(draws, phase.iterate(draws, seed, progress))
+            self.history.append(row | {"seconds": time.monotonic() - began, "clock": time.time()})
+            if self.progress >= 1 or time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                self._save()
+                log.catch_up(self.history)
+                saved = time.monotonic()
+            show(self.progress, _describe(row))
+
+    def _phase(self) -> tuple[Phase, float]:
+        """The current phase, and the progress through it."""
+        progress = self.progress
+        for phase in self.learner.recipe():
+            if progress < phase.share:
+                break
+            progress -= phase.share
+        return phase, progress / phase.share
+
+    def _account(self, draws: Draws, iteration: Iteration) -> dict[str, float]:
+        """Tell the curriculum how the trials went, and make the history's row."""
+        trial = iteration.trial
+        sound = ~np.any([episode.blown for episode in trial], 0)
+        row = {
+            "steps": self.total("steps") + sum(int(episode.live.sum()) for episode in trial),
+            "blown": self.total("blown") + sum(int(episode.blown.sum()) for episode in trial),
+        }
+        for name, (low, high) in self.curriculum.ranges().items():
+            row |= {f"low/{name}": low, f"high/{name}": high}
+        row |= {f"curriculum/{name}": value for name, value in self.curriculum.metrics().items()}
+        row |= {f"learner/{name}": value for name, value in iteration.metrics.items()}
+        if sound.any():
+            for number, episode in enumerate(trial, 1):
+                scores = {"success": episode.success, "error": episode.error, "return": episode.reward.sum(0)}
+                row |= {f"{name}/{number}": float(score[sound].mean()) for name, score in scores.items()}
+            first, last = trial[0], trial[-1]
+            self.curriculum.update(
+                Outcomes(draws.take(sound), last.success[sound], first.summary()[sound], last.summary()[sound])
+            )
+        return {name: value for name, value in row.items() if math.isfinite(value)}
+
+    def _save(self) -> None:
+        tensors = self.learner.state()
+        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+            raise FloatingPointError("Training diverged. The last checkpoint is kept. Lower learner.learning_rate.")
+        # The checkpoint goes first: the other files can be made again from it.
+        state: dict[str, Any] = {"history": self.history, "curriculum": self.curriculum.state()}
+        write_whole(self.folder.checkpoint, pack("checkpoint", state, tensors))
+        adapter = self.learner.adapter()
+        network, weights = adapter.export()
+        header = PolicyHeader(
+            algo=self.config.algo,
+            adapter=adapter.kind,
+            network=network,
+            world=self.world.model_dump(mode="json"),
+            episodes=self.config.episodes or 1,
+            steps=int(self.total("steps")),
+            configured_ranges=self.curriculum.space.ranges(),
+            trained_ranges=self.curriculum.ranges(),
+        )
+        write_whole(self.folder.policy, Policy(header, weights).to_bytes())
+        write_whole(self.folder.history, json.dumps(self.history).encode())
+
+
+def _describe(row: dict[str, float]) -> str:
+    parts = [f"{row['steps'] / 1e6:.2f}M steps"]
+    for name, style in (("success", ".0%"), ("return", ".3g")):
+        scores = [format(value, style) for key, value in row.items() if key.startswith(f"{name}/")]
+        if scores:
+            parts.append(f"{name} " + " ".join(scores if len(scores) <= 4 else [scores[0], "to", scores[-1]]))
+            break
+    if "curriculum/width" in row:
+        parts.append(f"ranges {row['curriculum/width']:.0%} open")
+    if row["blown"]:
+        parts.append(f"{row['blown']:.0f} blow-ups reset")
+    return ", ".join(parts)

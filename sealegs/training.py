@@ -1,0 +1,86 @@
+"""`sealegs train`."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import yaml
+
+from curriculum.errors import InputError, choose
+from curriculum.registry import CURRICULA
+from curriculum.seeds import Stream, derive
+from curriculum.settings import parse, read_yaml
+from curriculum.space import Ranges
+from policies.learners import learner_class
+from policies.threads import one_torch_thread
+from sealegs.config import Config, ConfigSource, resolve
+from sealegs.console import progress
+from sealegs.run_folder import RunFolder, write_whole
+from sealegs.runner import Runner
+from sim.world import World
+
+
+@dataclass(frozen=True)
+class Trained:
+    run: Path
+    steps: int
+    seconds: float
+    ranges: Ranges
+    """As the curriculum left them."""
+    blown: int
+    """Episodes whose simulation diverged. Their trials were not learned from."""
+
+
+def train(
+    out: str | Path,
+    *,
+    robot: str | None = None,
+    task: str | None = None,
+    algo: str | None = None,
+    curriculum: str | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    config: ConfigSource = None,
+    resume: bool = False,
+    quiet: bool = False,
+) -> Trained:
+    """Train a policy into the new run folder `out`, or with `resume` go on from its last checkpoint.
+
+    `config` is a YAML file or a mapping, and the other arguments override it. `steps` or `minutes`
+    is the budget of the whole run, what it has already spent included.
+    """
+    folder, stored = RunFolder(out), None
+    if not resume:
+        folder.refuse_if_used()
+    elif folder.config.is_file():
+        stored = parse(Config, read_yaml(folder.config), str(folder.config))
+    else:
+        raise InputError(f"There is no run to resume in {out}. Check the path, or start one without --resume.")
+    flags = dict(robot=robot, task=task, algo=algo, curriculum=curriculum, seed=seed, steps=steps, minutes=minutes)
+    settings = resolve(config, flags, stored)
+    assert settings.slots and settings.episodes
+
+    # All that can be wrong with the input shows before anything is written.
+    kind = learner_class(settings.algo)
+    world = World.create(settings.task, settings.robot, settings.scene, settings.gym)
+    space = world.space(settings.ranges)
+    schedule = choose("curriculum", settings.curriculum, CURRICULA)(space, settings.adr)
+    with one_torch_thread(), closing(world.make_env(space, settings.slots)) as env:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(derive(Stream.WEIGHTS, settings.seed))
+            learner = kind(env, settings.episodes, settings.learner)
+        settings = settings.model_copy(update={"learner": learner.settings.model_dump()})
+        runner = Runner(folder, settings, world, learner, schedule)
+        with folder.claim(), progress("Training", quiet) as show:
+            if not resume:
+                folder.refuse_if_used()
+            elif folder.policy.exists() or folder.checkpoint.exists():
+                runner.restore()
+            text = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
+            write_whole(folder.config, text.encode())
+            runner.run(show)
+    return Trained(
+        folder.path, int(runner.total("steps")), runner.total("seconds"), schedule.ranges(), int(runner.total("blown"))
+    )

@@ -1,0 +1,1 @@
+"""Arm descriptions, physics plants, tasks and every environment."""

@@ -1,0 +1,106 @@
+"""Any Gymnasium environment as a `MetaEnv`. Its hidden parameters are attributes of the environment."""
+
+import numbers
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from pydantic import PositiveInt
+
+from curriculum.errors import InputError, choose
+from curriculum.meta_env import MetaEnv
+from curriculum.settings import Settings
+from curriculum.space import Array, Draws, Space
+
+UNLIMITED_STEPS = 1000
+"""The episode length for an environment that registers none."""
+
+
+class GymSettings(Settings):
+    max_steps: PositiveInt | None = None
+    success_return: float | None = None
+    """An episode with at least this return succeeds."""
+
+
+class GymEnv(MetaEnv):
+    def __init__(self, name: str, settings: GymSettings, space: Space, count: int) -> None:
+        self._envs = [_make(name, settings) for _ in range(count)]
+        first = self._envs[0]
+        attributes = {k: v for k, v in vars(first.unwrapped).items() if isinstance(v, numbers.Real)}
+        for parameter in space.names:
+            choose(f"attribute of {name}", parameter, attributes)
+        self._seen, self._acted = first.observation_space, first.action_space
+        if not self._seen.is_np_flattenable:
+            raise InputError(f"{name} observes {self._seen}. Wrap it to give observations of a fixed size.")
+        super().__init__(space, count, spaces.flatdim(self._seen), _policy_actions(name, self._acted))
+        self._threshold = settings.success_return
+        if self._threshold is None and first.spec is not None:
+            self._threshold = first.spec.reward_threshold
+        self._observation = np.zeros((count, spaces.flatdim(self._seen)), np.float32)
+        self._return, self._reported = np.zeros(count), np.full(count, np.nan)
+
+    def set_draws(self, draws: Draws) -> None:
+        super().set_draws(draws)
+        for row, env in enumerate(self._envs):
+            for name, value in draws.row(row).items():
+                setattr(env.unwrapped, name, value)
+
+    def close_extras(self, **kwargs: object) -> None:
+        for env in self._envs:
+            env.close()
+
+    def _begin(self, rows: Array, seed: int | None) -> Array:
+        for row in rows:
+            observation, _ = self._envs[row].reset(seed=int(self.np_random.integers(2**31)))
+            self._observation[row] = spaces.flatten(self._seen, observation)
+        self._return[rows], self._reported[rows] = 0, np.nan
+        return self._observation.copy()
+
+    def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
+        reward = np.zeros(self.num_envs)
+        terminated, truncated = np.zeros((2, self.num_envs), bool)
+        native = self._native(actions)
+        for row in np.flatnonzero(self.live):
+            observation, reward[row], terminated[row], truncated[row], info = self._envs[row].step(native[row])
+            self._observation[row] = spaces.flatten(self._seen, observation)
+            self._reported[row] = np.fmax(self._reported[row], info.get("success", info.get("is_success", np.nan)))
+        blown = ~(np.isfinite(self._observation).all(1) & np.isfinite(reward))
+        self._observation[blown] = reward[blown] = 0
+        self._return += reward
+        over = terminated | truncated | blown
+        success = self._reported if self._threshold is None else self._return >= self._threshold
+        self.success[over], self.blown[over] = np.where(blown, 0, success)[over], blown[over]
+        return self._observation.copy(), reward, terminated | blown, truncated
+
+    def _native(self, actions: Array) -> Any:
+        space: Any = self._acted
+        actions = actions.reshape(len(actions), *space.shape)
+        if isinstance(space, spaces.Box):
+            if space.is_bounded():
+                actions = space.low + (actions + 1) / 2 * (space.high - space.low)
+            return np.clip(actions, space.low, space.high).astype(space.dtype)
+        return (actions + getattr(space, "start", 0)).astype(space.dtype)
+
+
+def _make(name: str, settings: GymSettings) -> gymnasium.Env[Any, Any]:
+    try:
+        env = gymnasium.make(name, max_episode_steps=settings.max_steps, disable_env_checker=True)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise InputError(f"Gymnasium cannot make {name!r}. Check the name and its package. {error}") from None
+    if env.spec is None or env.spec.max_episode_steps is None:
+        return gymnasium.wrappers.TimeLimit(env, UNLIMITED_STEPS)
+    return env
+
+
+def _policy_actions(name: str, space: gymnasium.Space[Any]) -> spaces.Box | spaces.MultiDiscrete:
+    match space:
+        case spaces.Box():
+            return spaces.Box(-1, 1, (spaces.flatdim(space),))
+        case spaces.Discrete():
+            return spaces.MultiDiscrete([int(space.n)])
+        case spaces.MultiDiscrete():
+            return spaces.MultiDiscrete(space.nvec.ravel())
+        case spaces.MultiBinary():
+            return spaces.MultiDiscrete([2] * spaces.flatdim(space))
+    raise InputError(f"{name} acts in {space}. Wrap it to act in a Box or a discrete space.")

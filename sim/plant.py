@@ -1,0 +1,94 @@
+"""Joint targets in, readings out: the seam at which a real arm replaces a simulated one."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from curriculum.space import Array, Draws, Space
+from sim.engines import Engine, make_engine
+from sim.rig import CONTROL_PERIOD, Rig
+from sim.tasks.base import Task
+
+ENCODER_NOISE = 1e-4
+"""Radians, one standard deviation."""
+POSE_NOISE = 1e-3
+"""Metres, one standard deviation."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What N arms can know about themselves."""
+
+    q: Array
+    """(N, J) rad, measured."""
+    object_pose: Array
+    """(N, 7): position in metres, then a quaternion x, y, z, w; root frame."""
+    sent: Array
+    """(N, J) rad: the last target, as the limiter let it through."""
+    blown: Array
+    """(N,) true where a simulation diverged in the last step, and was reset."""
+
+
+class Plant(Protocol):
+    count: int
+
+    def set_draws(self, draws: Draws) -> None:
+        """Begin new trials. A real arm keeps the parameters that it has."""
+
+    def reset(self, rows: Array, seed: int | None) -> Reading:
+        """Bring the given arms to their start pose, with the object at its start."""
+
+    def step(self, target: Array, active: Array) -> Reading:
+        """Move the active (N,) arms toward target (N, J) rad, through the limiter, for a control period."""
+
+    def close(self) -> None: ...
+
+
+def random_streams(seed: int | None) -> list[np.random.Generator]:
+    """One stream for placing objects and one for noise: the places do not depend on how often one looks."""
+    return np.random.default_rng(seed).spawn(2)
+
+
+def sense(engine: Engine, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Joint positions (N, J) and object poses (N, 7), with the sensors' noise."""
+    pose = engine.object_pose.copy()
+    pose[:, :3] += rng.normal(0, POSE_NOISE, (len(pose), 3))
+    return engine.q + rng.normal(0, ENCODER_NOISE, engine.q.shape), pose
+
+
+class SimulatedPlant:
+    def __init__(self, engine: str, rig: Rig, task: Task, space: Space, count: int) -> None:
+        self.count, self._rig, self._task = count, rig, task
+        self.engine = make_engine(engine, rig, space, count, CONTROL_PERIOD)
+        self._limiter = rig.limiter(count)
+        self._places, self._noise = random_streams(None)
+        self.set_draws(space.nominal(count))
+        self.reset(np.arange(count), None)
+
+    def set_draws(self, draws: Draws) -> None:
+        self.engine.set_draws(draws)
+
+    def reset(self, rows: Array, seed: int | None) -> Reading:
+        if seed is not None:
+            self._places, self._noise = random_streams(seed)
+        self._teleport(rows)
+        return self._read(np.zeros(self.count, bool))
+
+    def step(self, target: Array, active: Array) -> Reading:
+        self._limiter.step(target, active)
+        blown = self.engine.step(self._limiter.command(1), active)
+        if blown.any():
+            self._teleport(np.flatnonzero(blown))
+        return self._read(blown)
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def _teleport(self, rows: Array) -> None:
+        self._limiter.reset(rows, self._rig.home)
+        self.engine.reset(rows, self._rig.home)
+        self.engine.place_object(rows, self._task.place_object(self._places, len(rows)))
+
+    def _read(self, blown: Array) -> Reading:
+        return Reading(*sense(self.engine, self._noise), self._limiter.waypoint.copy(), blown)
