@@ -90,7 +90,7 @@ class SimArmNode(Process):
         return mean
 
     def _publish(self) -> None:
-        q, pose = (values[0].tolist() for values in sense(self._engine, self._noise))
+        q, pose = (values[0].tolist() for values in sense(self._engine, ONLY, self._noise))
         state, message = JointState(name=self._arm.joint_names, position=q), PoseStamped()
         state.header.stamp = message.header.stamp = self.node.get_clock().now().to_msg()
         message.header.frame_id = self._arm.root

@@ -39,15 +39,17 @@ class Chain:
         """Write the tool's pose at q (N, J) into the active (N,) rows of out (N, 3, 4)."""
         _tool(self.origins, q, active, out)
 
-    def toward(self, q: Array, poses: Array, active: Array) -> Array:
-        """(N, J): the active (N,) rows of q, moved to put the tool at nearby poses (N, 3, 4)."""
-        return _toward(self.origins, self._weights, self._lower, self._upper, q, poses, active)
+    def toward(self, q: Array, poses: Array, active: Array, out: Array) -> None:
+        """Write into the active (N,) rows of out those of q (N, J), moved to put the tool at nearby poses (N, 3, 4)."""
+        _toward(self.origins, self._weights, self._lower, self._upper, q, poses, active, out)
 
     def solve(self, start: Array, pose: Array) -> Array:
         """(J,): joint positions that put the tool at pose (3, 4), found from start (J,)."""
         q, active = start[None].astype(float), np.ones(1, bool)
+        nearer = np.empty_like(q)
         for _ in range(200):
-            q += np.clip(self.toward(q, pose[None], active) - q, -0.1, 0.1)
+            self.toward(q, pose[None], active, nearer)
+            q += np.clip(nearer - q, -0.1, 0.1)
         if np.abs(self.frames(q)[0, -1] - pose).max() > 1e-3:
             raise InputError(
                 f"The tool cannot reach {pose[:, 3].round(3).tolist()} m in the root frame. "
@@ -117,14 +119,16 @@ def _gravity_torque(origins: Array, masses: Array, coms: Array, q: Array) -> Arr
 
 @njit(cache=True, error_model="numpy")
 def _toward(
-    origins: Array, weights: Array, lower: Array, upper: Array, start: Array, poses: Array, active: Array
-) -> Array:
+    origins: Array, weights: Array, lower: Array, upper: Array, start: Array, poses: Array, active: Array, q: Array
+) -> None:
     """Two steps of weighted, damped least squares: one leaves millimetres at full speed."""
-    q, joints = start.copy(), start.shape[1]
+    joints = start.shape[1]
     frames, jacobian = np.empty_like(origins), np.empty((6, joints))
     error, normal = np.empty(6), np.empty((6, 6))
-    for n in range(len(q)):
-        for _ in range(2 if active[n] else 0):
+    for n in np.flatnonzero(active):
+        for j in range(joints):
+            q[n, j] = start[n, j]
+        for _ in range(2):
             place(origins, q[n], frames)
             size = 0.0
             for a in range(3):
@@ -156,7 +160,6 @@ def _toward(
                 moved = q[n, j] + weights[j] * step
                 # Comparisons let NaN through, to be refused by the limiter; min and max would hide it.
                 q[n, j] = lower[j] if moved < lower[j] else upper[j] if moved > upper[j] else moved
-    return q
 
 
 @njit(cache=True, inline="always", error_model="numpy")

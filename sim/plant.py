@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numba import njit
 
 from curriculum.space import Array, Draws, Space
 from sim.engines import Engine, make_engine
@@ -50,11 +51,20 @@ def random_streams(seed: int | None) -> list[np.random.Generator]:
     return np.random.default_rng(seed).spawn(2)
 
 
-def sense(engine: Engine, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Joint positions (N, J) and object poses (N, 7), with the sensors' noise."""
-    pose = engine.object_pose.copy()
-    pose[:, :3] += rng.normal(0, POSE_NOISE, (len(pose), 3))
-    return engine.q + rng.normal(0, ENCODER_NOISE, engine.q.shape), pose
+def sense(engine: Engine, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Joint positions (N, J) and object poses (N, 7), with the sensors' noise in the given rows."""
+    q, pose = engine.q.copy(), engine.object_pose.copy()
+    _add_noise(q, pose, rows, rng.standard_normal((len(rows), q.shape[1] + 3)))
+    return q, pose
+
+
+@njit(cache=True)
+def _add_noise(q: Array, pose: Array, rows: Array, noise: Array) -> None:
+    for index, row in enumerate(rows):
+        for axis in range(3):
+            pose[row, axis] += POSE_NOISE * noise[index, axis]
+        for joint in range(q.shape[1]):
+            q[row, joint] += ENCODER_NOISE * noise[index, 3 + joint]
 
 
 class SimulatedPlant:
@@ -73,14 +83,14 @@ class SimulatedPlant:
         if seed is not None:
             self._places, self._noise = random_streams(seed)
         self._teleport(rows)
-        return self._read(np.zeros(self.count, bool))
+        return self._read(np.arange(self.count), np.zeros(self.count, bool))
 
     def step(self, target: Array, active: Array) -> Reading:
         self._limiter.step(target, active)
         blown = self.engine.step(self._limiter.command(1), active)
         if blown.any():
             self._teleport(np.flatnonzero(blown))
-        return self._read(blown)
+        return self._read(active.nonzero()[0], blown)
 
     def close(self) -> None:
         self.engine.close()
@@ -90,5 +100,5 @@ class SimulatedPlant:
         self.engine.reset(rows, self._rig.home)
         self.engine.place_object(rows, self._task.place_object(self._places, len(rows)))
 
-    def _read(self, blown: Array) -> Reading:
-        return Reading(*sense(self.engine, self._noise), self._limiter.waypoint.copy(), blown)
+    def _read(self, rows: Array, blown: Array) -> Reading:
+        return Reading(*sense(self.engine, rows, self._noise), self._limiter.waypoint.copy(), blown)

@@ -7,7 +7,7 @@ import numpy as np
 from mjbatch import Batch
 
 from curriculum.space import Array, Draws, Space
-from sim.engines.mujoco_model import TIMESTEP, build_model
+from sim.engines.mujoco_model import build_model
 from sim.rig import PAYLOAD_GYRATION, Physics, Rig
 
 
@@ -19,10 +19,11 @@ class MujocoEngine:
     def __init__(self, rig: Rig, space: Space, count: int, period: float | None) -> None:
         # Blow-ups are counted here; MuJoCo's own handler would leave a log file in the user's folder.
         mujoco.set_mju_user_warning(lambda message: None)
-        self._rig, self.period, self._joints = rig, period or TIMESTEP, len(rig.home)
-        self._substeps = round(self.period / TIMESTEP)
-        self._longest_delay = space["arm.delay"].high
-        self.batch = Batch(build_model(rig, self._longest_delay), count, usable_cores())
+        self._rig, self._joints, self._longest_delay = rig, len(rig.home), space["arm.delay"].high
+        model = build_model(rig, self._longest_delay)
+        self.period = period or model.opt.timestep
+        self._substeps = round(self.period / model.opt.timestep)
+        self.batch = Batch(model, count, usable_cores())
         self._state, self._qpos, self._qvel, self._act, self._ctrl, self._time = (
             self.batch.bind(name) for name in ("state", "qpos", "qvel", "act", "ctrl", "time")
         )
@@ -66,7 +67,7 @@ class MujocoEngine:
     def step(self, command: Array, active: Array) -> Array:
         self._ctrl[:] = (command - self._command) / self.period
         self._command[:] = command
-        due = self._time + (self.period - TIMESTEP / 2)
+        due = self._time + self.period * (1 - 0.5 / self._substeps)
         self.batch.step(active, nstep=self._substeps)
         # MuJoCo restarts a simulation that diverges, and its clock shows it.
         return active & (self._time < due)

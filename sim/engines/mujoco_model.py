@@ -8,9 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from curriculum.space import Array
 from sim.kinematics import GRAVITY
-from sim.rig import PAYLOAD_GYRATION, Rig
+from sim.rig import CONTROL_PERIOD, PAYLOAD_GYRATION, Rig
 
-TIMESTEP = 0.01
+TOOL_SPEED = 1.5
+"""m/s. In one physics step the tool must not get as far as the object's centre."""
 DEAD_CONTACT = {"solref": (-100, -200), "solimp": (0.99, 0.99, 0.001, 0.5, 2)}
 """Nearly all damper: a spring would turn the depth of the first overlap, which is luck, into a bounce."""
 
@@ -18,7 +19,8 @@ DEAD_CONTACT = {"solref": (-100, -200), "solimp": (0.99, 0.99, 0.001, 0.5, 2)}
 def build_model(rig: Rig, longest_delay: float) -> mujoco.MjModel:
     """Its actuators take the rate of the position command, and integrate it at every physics step."""
     spec = mujoco.MjSpec()
-    spec.option.timestep = TIMESTEP
+    puck = rig.scene.object
+    spec.option.timestep = CONTROL_PERIOD / max(math.ceil(CONTROL_PERIOD * TOOL_SPEED / (0.8 * puck.radius)), 2)
     spec.option.gravity = (0, 0, -GRAVITY)
     # The other integrators solve contacts without the servos' damping, and strikes come out erratic.
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
@@ -53,7 +55,7 @@ def build_model(rig: Rig, longest_delay: float) -> mujoco.MjModel:
             biasprm=[0, -kp, -kv] + [0] * 7,
             actearly=True,
             delay=longest_delay,
-            nsample=math.ceil(longest_delay / TIMESTEP) + 1,
+            nsample=math.ceil(longest_delay / spec.option.timestep) + 1,
             interp=1,
         )
 
@@ -62,15 +64,16 @@ def build_model(rig: Rig, longest_delay: float) -> mujoco.MjModel:
     tool = _add_lump(body, "tool", pos=mount[:, 3], quat=_quaternion(mount[:, :3]))
     tool.add_geom(name="tool", type=mujoco.mjtGeom.mjGEOM_BOX, size=np.divide(rig.scene.tool.size, 2))
 
-    puck = rig.scene.object
     spec.worldbody.add_geom(
         name="table", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), pos=(0, 0, rig.scene.table.height)
     )
     slider = _add_lump(spec.worldbody, "object", pos=(0, 0, 0), quat=(1, 0, 0, 0))
     slider.add_freejoint()
     slider.add_geom(name="object", type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=(puck.radius, puck.height / 2, 0))
+    # A paddle at half height meets a sphere just as it does the cylinder, and a deep overlap keeps its normal.
+    slider.add_geom(name="rim", type=mujoco.mjtGeom.mjGEOM_SPHERE, size=(puck.radius, 0, 0))
     spec.add_pair(geomname1="table", geomname2="object", condim=3)
-    spec.add_pair(geomname1="tool", geomname2="object", condim=3, **DEAD_CONTACT)
+    spec.add_pair(geomname1="tool", geomname2="rim", condim=3, **DEAD_CONTACT)
     return spec.compile()
 
 

@@ -7,7 +7,7 @@ from curriculum.meta_env import MetaEnv
 from curriculum.space import Array, Draws, Space
 from sim.plant import Plant, Reading
 from sim.rig import Rig
-from sim.tasks.base import Measured, State, Task
+from sim.tasks.base import Measured, Task
 
 
 class ArmEnv(MetaEnv):
@@ -18,14 +18,14 @@ class ArmEnv(MetaEnv):
         self._step = np.zeros(plant.count, int)
         self._tool = np.zeros((plant.count, 3, 4))
         self._target = np.tile(rig.home, (plant.count, 1))
-        self._state: State = {}
+        self._notes = np.zeros(plant.count, task.notes)
 
     def set_draws(self, draws: Draws) -> None:
         super().set_draws(draws)
         self.plant.set_draws(draws)
 
     def snapshot(self) -> dict[str, Array]:
-        return {"q": self._reading.q, "object": self._reading.object_pose, "goal": self._state["goal"].copy()}
+        return {"q": self._reading.q, "object": self._reading.object_pose, "goal": self._notes["goal"].copy()}
 
     def close_extras(self, **kwargs: object) -> None:
         self.plant.close()
@@ -36,30 +36,28 @@ class ArmEnv(MetaEnv):
     def _begin(self, rows: Array, seed: int | None) -> Array:
         self._step[rows], self._target[rows] = 0, self.rig.home
         self._measure(self.plant.reset(rows, seed))
-        for key, value in self.task.begin(self._now.object_pose[rows], self.np_random).items():
-            self._state.setdefault(key, value[np.zeros(self.num_envs, int)])[rows] = value
-        return self.task.observe(self._state, self._now)
+        self._notes[rows] = self.task.begin(self._now.object_pose[rows], self.np_random)
+        return self.task.observe(self._notes, self._now)
 
     def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
         if not np.isfinite(actions).all():
             raise FloatingPointError("The policy returned an action that is not a finite number.")
-        poses, moving = self.task.control(self._state, self._now, np.clip(actions, -1, 1))
+        poses, moving = self.task.control(self._notes, self._now, np.minimum(np.maximum(actions, -1.0, dtype=float), 1))
         moving = moving & self.live
         # From the last command, not the encoders: their lag and noise would bend the path.
-        solved = self.rig.chain.toward(self._reading.sent, poses, moving)
-        np.copyto(self._target, solved, where=moving[:, None])
+        self.rig.chain.toward(self._reading.sent, poses, moving, self._target)
         self._step += self.live
         self._measure(self.plant.step(self._target, self.live))
 
-        verdict, blown = self.task.judge(self._state, self._now), self._reading.blown
+        verdict, blown = self.task.judge(self._notes, self._now), self._reading.blown
         over = (verdict.over | blown) & self.live
         if over.any():
             self.success[over] = (verdict.success & ~blown)[over]
             self.error[over], self.blown[over] = verdict.error[over], blown[over]
         # The time limit is part of the job and of the observation, so nothing is truncated.
-        return self.task.observe(self._state, self._now), verdict.reward, over, np.zeros_like(over)
+        return self.task.observe(self._notes, self._now), verdict.reward, over, np.zeros_like(over)
 
     def _measure(self, reading: Reading) -> None:
         self._reading = reading
         self.rig.chain.tool(reading.q, self.live, self._tool)
-        self._now = Measured(self._step, self._tool, reading.object_pose)
+        self._now = Measured(self.live, self._step, self._tool, reading.object_pose)

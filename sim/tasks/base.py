@@ -2,21 +2,20 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from curriculum.space import Array, Parameter
 from sim.scene import Scene
 
-State = dict[str, Array]
-"""A task's notes on N running episodes. Every value has N rows."""
-
 
 @dataclass(frozen=True)
 class Measured:
     """N readings in the task's terms: metres, root frame."""
 
+    live: Array
+    """(N,) the rows in play. What a task returns for the others is not used."""
     step: Array
     """(N,) control steps since the episode began."""
     tool: Array
@@ -43,6 +42,8 @@ class Task(ABC):
     action_size: ClassVar[int]
     observation_size: ClassVar[int]
     exploration: ClassVar[float]
+    notes: ClassVar[np.dtype[Any]]
+    """The record that the task keeps on each running episode, with its `goal`. Methods update it in place."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
@@ -61,21 +62,21 @@ class Task(ABC):
         return rng.uniform(low, high, (count, 3))
 
     @abstractmethod
-    def begin(self, object_pose: Array, rng: np.random.Generator) -> State:
-        """Choose goals for M new episodes, given where their objects (M, 7) lie."""
+    def begin(self, object_pose: Array, rng: np.random.Generator) -> Array:
+        """The notes (M,) of new episodes, given where their objects (M, 7) lie."""
 
     def deciding(self, step: Array) -> Array:
         """(N,): where the next action has an effect."""
         return np.ones(len(step), bool)
 
     @abstractmethod
-    def control(self, state: State, now: Measured, action: Array) -> tuple[Array, Array]:
+    def control(self, notes: Array, now: Measured, action: Array) -> tuple[Array, Array]:
         """Tool poses (N, 3, 4) for action (N, A) in -1..1, and (N,) where they apply; the rest hold still."""
 
     @abstractmethod
-    def judge(self, state: State, now: Measured) -> Verdict:
+    def judge(self, notes: Array, now: Measured) -> Verdict:
         """Called once after every step."""
 
     @abstractmethod
-    def observe(self, state: State, now: Measured) -> Array:
+    def observe(self, notes: Array, now: Measured) -> Array:
         """(N, D) float32."""

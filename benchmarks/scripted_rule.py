@@ -1,0 +1,68 @@
+"""A hand-written rival for `slide`: the same swing, with its speed rescaled after every shot.
+
+It assumes travel = carry + k * speed^power, finds k from the shots so far, and corrects its aim too.
+Run this file to tune its three constants in MuJoCo, as the learners are trained there.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import product
+
+import numpy as np
+
+from curriculum.space import Array
+from policies.trial import Episode, run_trial
+from sim.tasks.slide import AIM_SPAN, SPEED_SPAN, nominal_speed
+from sim.world import World
+
+
+class ScriptedRule:
+    def __init__(self, carry: float = 0.1, power: float = 1.8, newest: float = 0.8) -> None:
+        """`carry` in metres; `newest` is the weight of the last shot against those before it."""
+        self._carry, self._power, self._newest = carry, power, newest
+
+    def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
+        self._belief: dict[str, Array] = {}
+
+    def act(self, observation: Array, reward: Array, live: Array, deciding: Array) -> Array:
+        if not self._belief:
+            return np.zeros((len(observation), 2))
+        distance = np.hypot(observation[:, 0], observation[:, 1])
+        log_speed = (np.log(distance - self._carry) - self._belief["log_k"]) / self._power
+        faster = log_speed - np.log(nominal_speed(distance))
+        return np.column_stack([faster / SPEED_SPAN, -self._belief["veer"] / AIM_SPAN])
+
+    def update(self, episodes: Sequence[Episode]) -> None:
+        end = episodes[-1].final_observation
+        side, ahead, log_speed, heading = end[:, 2], end[:, 3], end[:, 10], end[:, 11]
+        slid = np.maximum(np.hypot(side, ahead) - self._carry, 0.02)
+        seen = {"log_k": np.log(slid) - self._power * log_speed, "veer": np.arctan2(-side, ahead) - heading}
+        self._belief = {
+            name: self._newest * value + (1 - self._newest) * self._belief.get(name, value)
+            for name, value in seen.items()
+        }
+
+    def state(self) -> dict[str, Array]:
+        return dict(self._belief)
+
+    def load_state(self, state: dict[str, Array]) -> None:
+        self._belief = dict(state)
+
+
+def tune() -> None:
+    world = World.create("slide")
+    with closing(world.make_env(world.space({}), 300)) as env:
+        env.set_draws(env.space.sample(np.random.default_rng(0), env.num_envs))
+
+        def miss(constants: tuple[float, float, float]) -> float:
+            later = run_trial(env, ScriptedRule(*constants), 3, seed=0)[1:]
+            error = float(np.mean([episode.error for episode in later]))
+            print(constants, [round(float(episode.success.mean()), 3) for episode in later], f"{error:.4f} m")
+            return error
+
+        carry, power, _ = min(product((0.08, 0.1, 0.12, 0.14, 0.16), (1.4, 1.55, 1.7, 1.85, 2.0), (0.8,)), key=miss)
+        print("best:", min(product((carry,), (power,), (0.5, 0.65, 0.8, 1.0)), key=miss))
+
+
+if __name__ == "__main__":
+    tune()
