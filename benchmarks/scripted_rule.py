@@ -25,7 +25,7 @@ class ScriptedRule:
         self._belief: dict[str, Array] = {}
 
     def act(self, observation: Array, reward: Array, live: Array, deciding: Array) -> Array:
-        if not self._belief:
+        if not (self._belief and deciding.any()):
             return np.zeros((len(observation), 2))
         distance = np.hypot(observation[:, 0], observation[:, 1])
         log_speed = (np.log(distance - self._carry) - self._belief["log_k"]) / self._power

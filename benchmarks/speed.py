@@ -1,6 +1,6 @@
 """Environment steps a second on `slide`, beside the engine's limit and a plain vector environment.
 
-    python -m benchmarks.speed
+python -m benchmarks.speed
 """
 
 import statistics

@@ -63,7 +63,7 @@ class Adr(Curriculum):
         rate = self._successes / np.maximum(self._trials, 1)
         widen = np.select([rate >= self.settings.widen_above, rate <= self.settings.shrink_below], [1, -1])
         moved = self.bounds + full * widen * np.array([[-1], [1]]) * self.settings.step
-        self.bounds = np.clip(moved.round(12), [[0], [0.5]], [[0.5], [1]])
+        self.bounds = np.clip(moved.round(12), [[0.0], [0.5]], [[0.5], [1.0]])
         self._trials[full] = self._successes[full] = 0
 
     def state(self) -> dict[str, Any]:

@@ -46,6 +46,8 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
 
     def set_draws(self, draws: Draws) -> None:
         """One draw a slot. They hold until replaced."""
+        if len(draws) != self.num_envs:
+            raise ValueError(f"There are {self.num_envs} slots, but {len(draws)} draws.")
         self.draws = draws
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
@@ -56,6 +58,10 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
         return observation, self._info()
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
+        if np.shape(actions) != self.action_space.shape:
+            raise ValueError(f"Actions must have the shape {self.action_space.shape}, not {np.shape(actions)}.")
+        if not np.isfinite(actions).all():
+            raise FloatingPointError("The policy returned an action that is not a finite number.")
         live = self.live
         observation, reward, terminated, truncated = self._advance(actions)
         terminated, truncated = terminated & live, truncated & live

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from curriculum.settings import Settings
 from curriculum.space import Array
@@ -69,6 +69,14 @@ class Arm(Settings):
     """In the last joint's frame."""
     posture: tuple[float, ...]
     """A comfortable pose (rad), from which start poses are solved."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Arm":
+        if len(self.posture) != len(self.joints):
+            raise ValueError("The posture needs one value for each joint.")
+        if (self.limit("lower") >= self.limit("upper")).any():
+            raise ValueError("A joint's lower limit is not below its upper limit.")
+        return self
 
     @property
     def joint_names(self) -> list[str]:

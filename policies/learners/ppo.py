@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings, Share, parse
-from curriculum.space import Draws
+from curriculum.space import Array, Draws
 from policies.adapters import MemoryAdapter
 from policies.learners.base import Iteration, Learner, Phase
 from policies.losses import advantages, clipped_surrogate
@@ -108,7 +108,8 @@ class Rl2(Learner):
         value[deciding] = self._value(features[deciding], privileged[deciding])
         log_prob[deciding] = self.actor.actions.log_prob(self.actor.head(features[deciding]), steps.action[deciding])
 
-        gains, later = [], np.zeros(len(slots), np.float32)
+        gains: list[Array] = []
+        later = np.zeros(len(slots), np.float32)
         for k, episode in reversed(list(enumerate(trial))):
             own, rest = np.moveaxis(steps.episode(value, k), -1, 0)
             # An episode that a time limit cut short is valued from its last observation.

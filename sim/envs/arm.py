@@ -40,8 +40,6 @@ class ArmEnv(MetaEnv):
         return self.task.observe(self._notes, self._now)
 
     def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
-        if not np.isfinite(actions).all():
-            raise FloatingPointError("The policy returned an action that is not a finite number.")
         poses, moving = self.task.control(self._notes, self._now, np.minimum(np.maximum(actions, -1.0, dtype=float), 1))
         moving = moving & self.live
         # From the last command, not the encoders: their lag and noise would bend the path.

@@ -53,7 +53,7 @@ class GymEnv(MetaEnv):
     def _begin(self, rows: Array, seed: int | None) -> Array:
         for row in rows:
             observation, _ = self._envs[row].reset(seed=int(self.np_random.integers(2**31)))
-            self._observation[row] = spaces.flatten(self._seen, observation)
+            self._observation[row] = np.asarray(spaces.flatten(self._seen, observation))
         self._return[rows], self._reported[rows] = 0, np.nan
         return self._observation.copy()
 
@@ -63,7 +63,7 @@ class GymEnv(MetaEnv):
         native = self._native(actions)
         for row in np.flatnonzero(self.live):
             observation, reward[row], terminated[row], truncated[row], info = self._envs[row].step(native[row])
-            self._observation[row] = spaces.flatten(self._seen, observation)
+            self._observation[row] = np.asarray(spaces.flatten(self._seen, observation))
             self._reported[row] = np.fmax(self._reported[row], info.get("success", info.get("is_success", np.nan)))
         blown = ~(np.isfinite(self._observation).all(1) & np.isfinite(reward))
         self._observation[blown] = reward[blown] = 0
