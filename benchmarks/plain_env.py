@@ -56,7 +56,7 @@ class PlainSlide(gymnasium.Env[Array, Array]):
             speed = slide.nominal_speed(np.hypot(side, ahead)) * math.exp(slide.SPEED_SPAN * action[0])
             self._speed = speed = min(max(float(speed), swing.SLOWEST), swing.FASTEST)
             self._heading = math.atan2(-side, ahead) + slide.AIM_SPAN * float(action[1])
-            self._length = swing.RUN_UP + self._rig.scene.object.radius + slide.FOUL_LINE - slide.CORNER_ROOM
+            self._length = swing.RUN_UP + self._rig.scene.object.radius + slide.FOUL_LINE - 0.02
             self._ends = swing.LINE_UP + self._length / speed + speed * (1 / swing.ACCELERATION + 1 / swing.BRAKING) / 2
         wanted = self._toward_swing() if self._step * CONTROL_PERIOD < self._ends else 0 * self._last
         step = np.minimum(np.maximum(wanted, self._last - self._change), self._last + self._change)

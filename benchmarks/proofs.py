@@ -1,6 +1,6 @@
 """Each method's proof and its ablation, on three seeds. Exits 1 if a proof fails or an ablation passes.
 
-    python -m benchmarks.proofs [NAME ...]
+python -m benchmarks.proofs [NAME ...]
 """
 
 import sys
@@ -39,7 +39,9 @@ class Forgetful(MemoryAdapter):
 def rl2(seed: int) -> tuple[Result, Result]:
     """The ablation clears the memory after each episode."""
     with tempfile.TemporaryDirectory() as folder:
-        stored = Stored.open(sealegs.train(Path(folder, "run"), task="bandit", curriculum="uniform", seed=seed, quiet=True).run)
+        stored = Stored.open(
+            sealegs.train(Path(folder, "run"), task="bandit", curriculum="uniform", seed=seed, quiet=True).run
+        )
 
     def score(kind: type[MemoryAdapter]) -> Result:
         adapter = kind.restore(stored.policy.header.network, stored.policy.tensors)

@@ -6,9 +6,9 @@ Run this file to tune its three constants in MuJoCo, as the learners are trained
 
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import product
 
 import numpy as np
+from scipy.optimize import minimize
 
 from curriculum.space import Array
 from policies.trial import Episode, run_trial
@@ -54,14 +54,13 @@ def tune() -> None:
     with closing(world.make_env(world.space({}), 300)) as env:
         env.set_draws(env.space.sample(np.random.default_rng(0), env.num_envs))
 
-        def miss(constants: tuple[float, float, float]) -> float:
+        def miss(constants: Array) -> float:
             later = run_trial(env, ScriptedRule(*constants), 3, seed=0)[1:]
-            error = float(np.mean([episode.error for episode in later]))
-            print(constants, [round(float(episode.success.mean()), 3) for episode in later], f"{error:.4f} m")
-            return error
+            return float(np.mean([episode.error for episode in later]))
 
-        carry, power, _ = min(product((0.08, 0.1, 0.12, 0.14, 0.16), (1.4, 1.55, 1.7, 1.85, 2.0), (0.8,)), key=miss)
-        print("best:", min(product((carry,), (power,), (0.5, 0.65, 0.8, 1.0)), key=miss))
+        start = [(0.14, 1.8, 0.8), (0.18, 1.8, 0.8), (0.14, 2.0, 0.8), (0.14, 1.8, 0.6)]
+        best = minimize(miss, start[0], method="Nelder-Mead", options={"initial_simplex": start, "maxfev": 50})
+        print(f"carry, power, newest = {best.x.round(3)}: mean error {best.fun * 1000:.1f} mm at shots 2 and 3")
 
 
 if __name__ == "__main__":

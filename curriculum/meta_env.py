@@ -25,6 +25,7 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     """
 
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
+    single_action_space: Box | MultiDiscrete
     exploration = 0.5
     """A sensible first standard deviation for continuous actions."""
 
@@ -43,6 +44,13 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     def hidden(self) -> Array:
         """(N, P) true parameters, -1 to 1 over their ranges. For critics and teachers only."""
         return (2 * self.draws.unit - 1).astype(np.float32)
+
+    @property
+    def signature(self) -> tuple[int, ...]:
+        """What a policy must fit: the sizes of an observation and an action, then each choice's options."""
+        seen, acted = self.single_observation_space.shape, self.single_action_space
+        assert seen and acted.shape
+        return seen[0], acted.shape[0], *(acted.nvec.tolist() if isinstance(acted, MultiDiscrete) else ())
 
     def set_draws(self, draws: Draws) -> None:
         """One draw a slot. They hold until replaced."""

@@ -45,16 +45,27 @@ def parse(kind: type[S], data: Any, source: str) -> S:
         raise InputError(f"{where}: {first['msg']}, but it is {first['input']!r:.80}.") from None
 
 
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # PyYAML would keep the last of two sections in silence, and lose the settings in the first.
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"duplicate key {key.value!r}", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             text = file.read(MAX_YAML_BYTES + 1)
         if len(text) > MAX_YAML_BYTES:
             raise InputError(f"{path} is over 1 MB, the limit for YAML files. Is it the right file?")
-        data = yaml.safe_load(text)
+        data = yaml.load(text, _Loader)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(data, dict | None):
         raise InputError(f"{path} must hold `key: value` lines, not a {type(data).__name__}.")

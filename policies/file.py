@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from curriculum.errors import InputError
+from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings, parse
 from curriculum.space import Array, Ranges
 
@@ -65,6 +66,8 @@ class PolicyHeader(Settings):
     network: dict[str, Any]
     world: dict[str, Any]
     """The task, arm and scene, as `sim` describes them."""
+    signature: tuple[int, ...]
+    """That of the environment that it was trained in."""
     episodes: int
     steps: int
     configured_ranges: Ranges
@@ -85,6 +88,13 @@ class Policy:
 
     def to_bytes(self) -> bytes:
         return pack("policy", self.header.model_dump(mode="json"), self.tensors)
+
+    def check_fit(self, env: MetaEnv) -> None:
+        if env.signature != self.header.signature:
+            raise InputError(
+                f"The policy does not fit its task any more: the sizes of observations and actions were "
+                f"{self.header.signature} and are {env.signature}. Restore the environment, or train again."
+            )
 
     def adapter(self) -> "Adapter":
         # Only now, so that a header can be read without loading torch.

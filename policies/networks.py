@@ -4,7 +4,6 @@ import math
 from typing import Annotated
 
 import torch
-from gymnasium.spaces import MultiDiscrete
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -71,6 +70,10 @@ class Gaussian(nn.Module):
     def entropy(self, output: Tensor) -> Tensor:
         return (self.log_std + math.log(2 * math.pi * math.e) / 2).sum().expand(output.shape[:-1])
 
+    def distance(self, output: Tensor, teacher: Tensor) -> Tensor:
+        """Nearly the absolute difference, so that what cannot yet be known does not drown what can."""
+        return nn.functional.smooth_l1_loss(output, self.encode(teacher), reduction="none", beta=0.02).sum(-1)
+
     def encode(self, action: Tensor) -> Tensor:
         return action.clamp(-1, 1)
 
@@ -94,6 +97,10 @@ class Choices(nn.Module):
         logs = self._logs(output)
         return -(logs.exp() * logs).sum(-1)
 
+    def distance(self, output: Tensor, teacher: Tensor) -> Tensor:
+        """The cross-entropy."""
+        return -(self._logs(teacher).exp() * self._logs(output)).sum(-1)
+
     def encode(self, action: Tensor) -> Tensor:
         parts = [nn.functional.one_hot(action[..., i].long(), n) for i, n in enumerate(self.options)]
         return torch.cat(parts, -1).float()
@@ -114,10 +121,8 @@ class Shape(Settings):
 
     @classmethod
     def of(cls, env: MetaEnv, width: int, memory: int) -> "Shape":
-        seen, acted = env.single_observation_space.shape, env.single_action_space
-        assert seen and acted.shape
-        options = tuple(acted.nvec.tolist()) if isinstance(acted, MultiDiscrete) else ()
-        return cls(observations=seen[0], actions=acted.shape[0], options=options, width=width, memory=memory)
+        observations, actions, *options = env.signature
+        return cls(observations=observations, actions=actions, options=tuple(options), width=width, memory=memory)
 
 
 class Actor(nn.Module):

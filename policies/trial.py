@@ -49,6 +49,11 @@ class Episode:
         return np.column_stack([self.final_observation, self.reward.sum(0), self.length])
 
 
+def unblown(trial: Sequence[Episode]) -> Array:
+    """(N,) the slots whose simulation held together throughout."""
+    return ~np.any([episode.blown for episode in trial], 0)
+
+
 class Adapter(Protocol):
     """A trained policy with its means of adapting, running N trials at once."""
 

@@ -44,7 +44,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--out": {"metavar": "RUN", "help": "the run folder to make"},
     "--robot": {"help": "the arm (default: panda)"},
     "--task": {"help": "a name from `sealegs list`, or gym:ID"},
-    "--algo": {"help": "the learner (default: rl2)"},
+    "--algo": {"help": "the learner (default: the best for the task)"},
     "--curriculum": {"help": "how the ranges move (default: adr)"},
     "--seed": {"type": whole_number, "help": "default: 0"},
     "--steps": {"type": whole_number, "metavar": "N", "help": "train until this many steps in all"},

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
@@ -19,10 +19,10 @@ ConfigSource = str | Path | Mapping[str, Any] | None
 
 
 class Config(Settings):
-    version: Literal[1] = 1
+    version: int = 1
     robot: str = "panda"
     task: str = "slide"
-    algo: str = "rl2"
+    algo: str | None = None
     curriculum: str = "adr"
     seed: NonNegativeInt = 0
     steps: NonNegativeInt | None = None
@@ -34,6 +34,13 @@ class Config(Settings):
     gym: GymSettings = GymSettings()
     adr: AdrSettings = AdrSettings()
     learner: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _readable(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("version", 1) != 1:
+            raise ValueError(f"This is version {data['version']} of the config format, not 1. Upgrade sealegs.")
+        return data
 
     @model_validator(mode="after")
     def _one_budget(self) -> "Config":
@@ -58,7 +65,7 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
     config = parse(Config, data, "")
 
     task = entry(config.task)
-    defaults = {"slots": task.slots, "episodes": task.episodes}
+    defaults: dict[str, Any] = {"algo": task.algo, "slots": task.slots, "episodes": task.episodes}
     if config.minutes is None:
         defaults["steps"] = task.steps
     config = config.model_copy(update={k: v for k, v in defaults.items() if getattr(config, k) is None})

@@ -9,7 +9,7 @@ from curriculum.errors import InputError, choose
 from policies.trial import Episode
 from sealegs.console import progress
 from sealegs.run_folder import Stored
-from sealegs.scores import Measurement, Scores, measure, trial_length
+from sealegs.scores import RECORDED_TRIALS, Measurement, Scores, measure, trial_length
 from sim.engines import ENGINES
 from sim.world import entry
 
@@ -43,17 +43,26 @@ def evaluate(
 
 
 def measure_in_simulation(
-    stored: Stored, engine: str, trials: int, episodes: int | None, seed: int, pins: Mapping[str, float], quiet: bool
+    stored: Stored,
+    engine: str,
+    trials: int,
+    episodes: int | None,
+    seed: int,
+    pins: Mapping[str, float],
+    quiet: bool,
+    slots: int | None = None,
+    record: int = RECORDED_TRIALS,
 ) -> Measurement:
     choose("engine", engine, ENGINES)
     length, world = trial_length(stored, trials, episodes, seed), stored.world
     space = world.evaluation_space(stored.policy.header.configured_ranges, pins)
-    most = SLOTS[engine] if world.arm else entry(world.task).slots
-    slots = math.ceil(trials / math.ceil(trials / most))
+    most = slots or (SLOTS[engine] if world.arm else entry(world.task).slots)
+    count = math.ceil(trials / math.ceil(trials / most))
     where = f"{engine}, in process" if world.arm else world.task
-    with closing(world.make_env(space, slots, engine)) as env, progress("Evaluating", quiet) as show:
+    with closing(world.make_env(space, count, engine)) as env, progress("Evaluating", quiet) as show:
 
         def on_episode(done: int, index: int, episode: Episode) -> None:
-            show((done + min(slots, trials - done) * (index + 1) / length) / trials, where)
+            show((done + min(count, trials - done) * (index + 1) / length) / trials, where)
 
-        return measure(env, stored.policy.adapter(), where, trials, length, seed, on_episode)
+        stored.policy.check_fit(env)
+        return measure(env, stored.policy.adapter(), where, trials, length, seed, on_episode, record=record)

@@ -13,6 +13,7 @@ from curriculum.seeds import Stream, derive
 from curriculum.space import Draws
 from policies.file import Policy, PolicyHeader, pack, unpack
 from policies.learners.base import Iteration, Learner, Phase
+from policies.trial import unblown
 from sealegs.config import Config
 from sealegs.run_folder import RunFolder, write_whole
 from sealegs.tensorboard_log import TensorboardLog
@@ -58,13 +59,13 @@ class Runner:
             seed = derive(Stream.TRAINING, self.config.seed, len(self.history))
             draws = self.curriculum.sample(np.random.default_rng([seed, 1]), self.learner.env.num_envs)
             phase, progress = self._phase()
-            row = self._account(draws, phase.iterate(draws, seed, progress))
+            row = self._account(draws, phase.name, phase.iterate(draws, seed, progress))
             self.history.append(row | {"seconds": time.monotonic() - began, "clock": time.time()})
             if self.progress >= 1 or time.monotonic() - saved >= CHECKPOINT_SECONDS:
                 self._save()
                 log.catch_up(self.history)
                 saved = time.monotonic()
-            show(self.progress, _describe(row))
+            show(self.progress, f"{phase.name}, {_describe(row)}")
 
     def _phase(self) -> tuple[Phase, float]:
         """The current phase, and the progress through it."""
@@ -75,10 +76,10 @@ class Runner:
             progress -= phase.share
         return phase, progress / phase.share
 
-    def _account(self, draws: Draws, iteration: Iteration) -> dict[str, float]:
+    def _account(self, draws: Draws, phase: str, iteration: Iteration) -> dict[str, float]:
         """Tell the curriculum how the trials went, and make the history's row."""
         trial = iteration.trial
-        sound = ~np.any([episode.blown for episode in trial], 0)
+        sound = unblown(trial)
         row = {
             "steps": self.total("steps") + sum(int(episode.live.sum()) for episode in trial),
             "blown": self.total("blown") + sum(int(episode.blown.sum()) for episode in trial),
@@ -86,7 +87,7 @@ class Runner:
         for name, (low, high) in self.curriculum.ranges().items():
             row |= {f"low/{name}": low, f"high/{name}": high}
         row |= {f"curriculum/{name}": value for name, value in self.curriculum.metrics().items()}
-        row |= {f"learner/{name}": value for name, value in iteration.metrics.items()}
+        row |= {f"{phase}/{name}": value for name, value in iteration.metrics.items()}
         if sound.any():
             for number, episode in enumerate(trial, 1):
                 scores = {"success": episode.success, "error": episode.error, "return": episode.reward.sum(0)}
@@ -107,10 +108,11 @@ class Runner:
         adapter = self.learner.adapter()
         network, weights = adapter.export()
         header = PolicyHeader(
-            algo=self.config.algo,
+            algo=str(self.config.algo),
             adapter=adapter.kind,
             network=network,
             world=self.world.model_dump(mode="json"),
+            signature=self.learner.env.signature,
             episodes=self.config.episodes or 1,
             steps=int(self.total("steps")),
             configured_ranges=self.curriculum.space.ranges(),

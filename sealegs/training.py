@@ -60,7 +60,7 @@ def train(
         raise InputError(f"There is no run to resume in {out}. Check the path, or start one without --resume.")
     flags = dict(robot=robot, task=task, algo=algo, curriculum=curriculum, seed=seed, steps=steps, minutes=minutes)
     settings = resolve(config, flags, stored)
-    assert settings.slots and settings.episodes
+    assert settings.algo and settings.slots and settings.episodes
 
     # All that can be wrong with the input shows before anything is written.
     kind = learner_class(settings.algo)

@@ -19,7 +19,7 @@ class Table(Settings):
 class Tool(Settings):
     """A box fixed to the tip. The default is a paddle whose faces look along y."""
 
-    size: tuple[Length, Length, Length] = (0.12, 0.02, 0.02)
+    size: tuple[Length, Length, Length] = (0.08, 0.02, 0.02)
     offset: Vector = (0.0, 0.0, 0.04)
     """Its centre, in the tip's frame."""
 

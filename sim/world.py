@@ -25,6 +25,7 @@ GYM = "gym:"
 class Entry:
     """A task's defaults for training."""
 
+    algo: str
     episodes: int
     slots: int
     steps: int
@@ -32,10 +33,10 @@ class Entry:
 
 
 TASKS = {
-    "slide": Entry(episodes=3, slots=256, steps=8_000_000, arm_task=Slide),
-    "bandit": Entry(episodes=10, slots=1024, steps=4_000_000),
+    "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide),
+    "bandit": Entry("rl2", episodes=10, slots=1024, steps=4_000_000),
 }
-GYM_ENTRY = Entry(episodes=2, slots=16, steps=500_000)
+GYM_ENTRY = Entry("rl2", episodes=2, slots=16, steps=500_000)
 
 
 def entry(task: str) -> Entry:

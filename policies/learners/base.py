@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import nn
@@ -33,14 +32,15 @@ class Phase:
 
 
 class Learner(nn.Module, ABC):
-    """Its state is its modules and its optimiser. All randomness comes from each iteration's seed."""
+    """Made as `Learner(env, episodes, settings)`, which refuses a task that lacks what it needs.
 
+    Its state is its modules and its optimiser, and those of any learner inside it. All randomness
+    comes from each iteration's seed.
+    """
+
+    env: MetaEnv
     settings: Settings
     optimiser: torch.optim.Optimizer
-
-    def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
-        super().__init__()
-        self.env, self.episodes = env, episodes
 
     @abstractmethod
     def recipe(self) -> list[Phase]: ...
@@ -51,17 +51,22 @@ class Learner(nn.Module, ABC):
 
     def state(self) -> dict[str, Array]:
         tensors = {f"learner/{name}": tensor for name, tensor in self.state_dict().items()}
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in moments.items()}
+        for owner, optimiser in self._optimisers().items():
+            for index, moments in optimiser.state_dict()["state"].items():
+                tensors |= {f"optimiser/{owner}/{index}/{name}": tensor for name, tensor in moments.items()}
         return {name: tensor.numpy() for name, tensor in tensors.items()}
 
-    def load_state(self, tensors: dict[str, Array]) -> None:
-        weights, optimiser = {}, self.optimiser.state_dict()
-        for key, tensor in tensors.items():
+    def load_state(self, arrays: dict[str, Array]) -> None:
+        weights, saved = {}, {owner: optimiser.state_dict() for owner, optimiser in self._optimisers().items()}
+        for key, array in arrays.items():
             match key.split("/"):
                 case ["learner", name]:
-                    weights[name] = torch.from_numpy(tensor)
-                case ["optimiser", index, name]:
-                    optimiser["state"].setdefault(int(index), {})[name] = torch.from_numpy(tensor)
+                    weights[name] = torch.from_numpy(array)
+                case ["optimiser", owner, index, name]:
+                    saved[owner]["state"].setdefault(int(index), {})[name] = torch.from_numpy(array)
         self.load_state_dict(weights)
-        self.optimiser.load_state_dict(optimiser)
+        for owner, optimiser in self._optimisers().items():
+            optimiser.load_state_dict(saved[owner])
+
+    def _optimisers(self) -> dict[str, torch.optim.Optimizer]:
+        return {name: module.optimiser for name, module in self.named_modules() if isinstance(module, Learner)}

@@ -10,27 +10,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
 from curriculum.meta_env import MetaEnv
-from curriculum.settings import Settings, Share, parse
-from curriculum.space import Array, Draws
-from policies.adapters import MemoryAdapter
-from policies.learners.base import Iteration, Learner, Phase
+from curriculum.settings import Share, parse
+from curriculum.space import Array
+from policies.learners.base import Phase
+from policies.learners.on_policy import Loss, OnPolicy, OnPolicySettings, Steps
 from policies.losses import advantages, clipped_surrogate
-from policies.networks import Actor, Normaliser, Shape, Width, mlp
+from policies.networks import Normaliser, mlp
 from policies.sequences import Sequences
-from policies.trial import Episode, run_trial
+from policies.trial import Episode
 
 
-class PpoSettings(Settings):
-    width: Width = 64
-    memory: Width = 48
-    learning_rate: PositiveFloat = 2e-3
-    """At the start. It falls in a line to nothing at the end of the budget."""
-    epochs: PositiveInt = 4
-    minibatches: PositiveInt = 4
+class PpoSettings(OnPolicySettings):
     clip: PositiveFloat = 0.2
     discount: Share = 0.99
     trace: Share = 0.95
@@ -45,58 +39,51 @@ class PpoSettings(Settings):
 
 @dataclass(frozen=True)
 class Targets:
-    """For each step of `Sequences`, (L, N, ...). Only the entries where `used` is true mean anything."""
+    """For each step of `Sequences`, (L, N, ...). Only the entries at decisions mean anything."""
 
-    used: Tensor
     privileged: Tensor
     log_prob: Tensor
     advantage: Tensor
     value: Tensor
 
 
-class Rl2(Learner):
+class Rl2(OnPolicy):
     settings: PpoSettings
-    remembers = True
 
-    def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
-        super().__init__(env, episodes, settings)
-        self.settings = s = parse(PpoSettings, settings, "learner")
-        self.actor = Actor(Shape.of(env, s.width, s.memory if self.remembers else 0), env.exploration)
-        self.critic = mlp(self.actor.feature_size + len(env.space) + 1, s.width, 2, 0.1)
+    def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any], remembers: bool = True) -> None:
+        super().__init__(env, episodes, parse(PpoSettings, settings, "learner"), remembers)
+        features, width, hidden = self.actor.feature_size, self.settings.width, len(env.space)
+        self.critic = mlp(features + hidden + 1, width, 2, 0.1)
         self.value_scale = Normaliser(2)
-        identifies = self.remembers and len(env.space) > 0
-        self.identifier = mlp(self.actor.feature_size, s.width, len(env.space), 0.1) if identifies else None
-        self.optimiser = torch.optim.Adam(self.parameters(), s.learning_rate, fused=True)
+        self.identifier = mlp(features, width, hidden, 0.1) if remembers and hidden else None
+        self.optimiser = self._adam(self)
 
     def recipe(self) -> list[Phase]:
         return [Phase("ppo", 1.0, self.iterate)]
 
-    def adapter(self) -> MemoryAdapter:
-        return MemoryAdapter(self.actor)
+    def _loss(self, trial: list[Episode], steps: Sequences, used: Tensor, remaining: float) -> Loss:
+        s, actions, targets = self.settings, self.actor.actions, self._targets(trial, steps, used)
 
-    def iterate(self, draws: Draws, seed: int, progress: float) -> Iteration:
-        noise = torch.Generator().manual_seed(seed)
-        self.env.set_draws(draws)
-        trial = run_trial(self.env, MemoryAdapter(self.actor, noise), self.episodes, seed)
-        return Iteration(trial, self.learn(trial, noise, 1 - progress))
+        def loss(features: Tensor, at: Steps) -> tuple[Tensor, dict[str, Tensor]]:
+            output, privileged = self.actor.head(features), targets.privileged[at]
+            log_prob = actions.log_prob(output, steps.action[at])
+            value = self.critic(torch.cat([features.detach(), privileged], -1))
+            parts = {
+                "policy": clipped_surrogate(log_prob, targets.log_prob[at], targets.advantage[at], s.clip),
+                "value": nn.functional.mse_loss(value, targets.value[at]),
+                "entropy": actions.entropy(output).mean(),
+                "kl": (log_prob - targets.log_prob[at]).square().mean() / 2,
+            }
+            total = parts["policy"] + parts["value"] - s.entropy * remaining * parts["entropy"]
+            if self.identifier is not None:
+                parts["identify"] = nn.functional.mse_loss(self.identifier(features), privileged[:, :-1])
+                total = total + s.identify * parts["identify"]
+            return total, parts
 
-    def learn(self, trial: list[Episode], noise: torch.Generator, remaining: float) -> dict[str, float]:
-        sound = torch.from_numpy(~np.any([episode.blown for episode in trial], 0))
-        if not sound.any():
-            return {}
-        steps = Sequences(trial, self.actor)
-        targets = self._targets(trial, steps, sound)
-        # After the old probabilities are known, so that clipping also covers this change.
-        self.actor.normaliser.update(steps.inputs[steps.live & sound])
-        self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * remaining
-        slots, history = sound.nonzero()[:, 0], []
-        for _ in range(self.settings.epochs):
-            for batch in slots[torch.randperm(len(slots), generator=noise)].chunk(self.settings.minibatches):
-                history.append(self._descend(steps, targets, batch, remaining))
-        return {name: float(np.mean([row[name] for row in history])) for name in history[0]}
+        return loss
 
     @torch.no_grad()
-    def _targets(self, trial: list[Episode], steps: Sequences, sound: Tensor) -> Targets:
+    def _targets(self, trial: list[Episode], steps: Sequences, used: Tensor) -> Targets:
         s, slots = self.settings, np.arange(self.env.num_envs)
         features, _ = self.actor.features(steps.inputs)
         left = steps.join([np.full(e.live.shape, len(trial) - 1 - k, np.float32) for k, e in enumerate(trial)])
@@ -123,44 +110,18 @@ class Rl2(Learner):
             later = own[0] + rest[0] + s.trial_trace * (gain[0][0] + gain[1][0])
             gains.insert(0, np.stack(gain, -1))
 
-        used, both = deciding & sound, steps.join(gains)
+        both = steps.join(gains)
         self.value_scale.update((value + both)[used])
         advantage = both.sum(-1)
         advantage = (advantage - advantage[used].mean()) / (advantage[used].std(correction=0) + 1e-8)
-        return Targets(used, privileged, log_prob, advantage, self.value_scale(value + both))
+        return Targets(privileged, log_prob, advantage, self.value_scale(value + both))
 
     def _value(self, features: Tensor, privileged: Tensor) -> Tensor:
         return self.value_scale.restore(self.critic(torch.cat([features, privileged], -1)))
-
-    def _descend(self, steps: Sequences, targets: Targets, batch: Tensor, remaining: float) -> dict[str, float]:
-        time, column = targets.used[:, batch].nonzero().T
-        at = time, batch[column]
-        # Steps after the last decision have no gradient.
-        features = self.actor.features(steps.inputs[: int(time.max()) + 1, batch])[0][time, column]
-        output, privileged = self.actor.head(features), targets.privileged[at]
-        log_prob = self.actor.actions.log_prob(output, steps.action[at])
-        value = self.critic(torch.cat([features.detach(), privileged], -1))
-        parts = {
-            "policy": clipped_surrogate(log_prob, targets.log_prob[at], targets.advantage[at], self.settings.clip),
-            "value": nn.functional.mse_loss(value, targets.value[at]),
-            "entropy": self.actor.actions.entropy(output).mean(),
-        }
-        loss = parts["policy"] + parts["value"] - self.settings.entropy * remaining * parts["entropy"]
-        if self.identifier is not None:
-            parts["identify"] = nn.functional.mse_loss(self.identifier(features), privileged[:, :-1])
-            loss = loss + self.settings.identify * parts["identify"]
-        self.optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(self.actor.parameters(), 1.0, foreach=True)
-        self.optimiser.step()
-        parts["kl"] = (log_prob - targets.log_prob[at]).square().mean() / 2
-        return {name: part.item() for name, part in parts.items()}
 
 
 class DomainRandomization(Rl2):
     """No memory, so no adaptation, and nothing to gain from more than one episode on a draw."""
 
-    remembers = False
-
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
-        super().__init__(env, 1, settings)
+        super().__init__(env, 1, settings, remembers=False)

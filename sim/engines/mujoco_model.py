@@ -73,7 +73,9 @@ def build_model(rig: Rig, longest_delay: float) -> mujoco.MjModel:
     # A paddle at half height meets a sphere just as it does the cylinder, and a deep overlap keeps its normal.
     slider.add_geom(name="rim", type=mujoco.mjtGeom.mjGEOM_SPHERE, size=(puck.radius, 0, 0))
     spec.add_pair(geomname1="table", geomname2="object", condim=3)
-    spec.add_pair(geomname1="tool", geomname2="rim", condim=3, **DEAD_CONTACT)
+    # A contact is found half a step late on average, which the margin gives back at a typical speed.
+    margin = TOOL_SPEED * spec.option.timestep / 3
+    spec.add_pair(geomname1="tool", geomname2="rim", condim=3, margin=margin, **DEAD_CONTACT)
     return spec.compile()
 
 

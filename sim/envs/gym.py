@@ -86,7 +86,7 @@ class GymEnv(MetaEnv):
 def _make(name: str, settings: GymSettings) -> gymnasium.Env[Any, Any]:
     try:
         env = gymnasium.make(name, max_episode_steps=settings.max_steps, disable_env_checker=True)
-    except (gymnasium.error.Error, ImportError) as error:
+    except (gymnasium.error.Error, ImportError, ValueError) as error:
         raise InputError(f"Gymnasium cannot make {name!r}. Check the name and its package. {error}") from None
     if env.spec is None or env.spec.max_episode_steps is None:
         return gymnasium.wrappers.TimeLimit(env, UNLIMITED_STEPS)

@@ -32,8 +32,8 @@ MASS = Parameter("object.mass", 0.07, 0.6, "kg", valid=(1e-3, 50))
 NOMINAL_SLOWING = math.sqrt(FRICTION.low * FRICTION.high) * GRAVITY
 CARRY = 0.14
 """How far the paddle takes the puck at nominal speed before letting go."""
-CORNER_ROOM = 0.025
-"""How far short of the line the paddle's face stops: it is turned, so a corner leads."""
+LINE_ROOM = 0.009
+"""How far short of the line the swing ends. It covers the noise in the puck's measured start."""
 SPEED_SPAN, AIM_SPAN = 0.8, 0.1
 """A full action: the change in the speed's logarithm, and in the heading (rad)."""
 
@@ -50,6 +50,7 @@ class Slide(Task):
             ("goal", float, 2),
             ("speed", float),
             ("heading", float),
+            ("follow_through", float),
             ("swing_ends", float),
             ("trail", float, (REST_STEPS, 2)),
             ("fouled", bool),
@@ -61,12 +62,10 @@ class Slide(Task):
         super().__init__(scene)
         self._height = scene.table.height + scene.object.height / 2
         self._half_tool = np.divide(scene.tool.size, 2)
-        self._gap = scene.object.radius + scene.tool.size[1] / 2
-        self._follow_through = scene.object.radius + FOUL_LINE - CORNER_ROOM
 
     def start_pose(self) -> Array:
-        pose = np.empty((3, 4))
-        swing.paddle_pose((*PUCK_START, self._height), self._gap, 0.0, -swing.RUN_UP, pose)
+        pose, gap = np.empty((3, 4)), self.scene.object.radius + self._half_tool[1]
+        swing.paddle_pose((*PUCK_START, self._height), gap, 0.0, -swing.RUN_UP, pose)
         return pose
 
     def object_region(self) -> Array:
@@ -82,7 +81,7 @@ class Slide(Task):
         return step == 0
 
     def control(self, notes: Array, now: Measured, action: Array) -> tuple[Array, Array]:
-        return _control(notes, now.step, action, self._height, self._gap, self._follow_through)
+        return _control(notes, now.step, action, self._height, self.scene.object.radius, self._half_tool)
 
     def judge(self, notes: Array, now: Measured) -> Verdict:
         return Verdict(*_judge(notes, now.live, now.step, now.tool, now.object_pose, self._half_tool))
@@ -101,7 +100,7 @@ def nominal_speed(distance: float | Array) -> float | Array:
 
 @njit(cache=True)
 def _control(
-    notes: Array, step: Array, action: Array, height: float, gap: float, follow_through: float
+    notes: Array, step: Array, action: Array, height: float, radius: float, half_tool: Array
 ) -> tuple[Array, Array]:
     poses, moving = np.empty((len(notes), 3, 4)), np.zeros(len(notes), np.bool_)
     for n, shot in enumerate(notes):
@@ -111,12 +110,15 @@ def _control(
             speed = nominal_speed(math.hypot(side, ahead)) * math.exp(SPEED_SPAN * action[n, 0])
             shot.speed = min(max(speed, swing.SLOWEST), swing.FASTEST)
             shot.heading = math.atan2(-side, ahead) + AIM_SPAN * action[n, 1]
-            shot.swing_ends = swing.duration(shot.speed, follow_through)
+            shot.follow_through = swing.longest_follow_through(
+                FOUL_LINE - LINE_ROOM, radius, half_tool[0], shot.heading
+            )
+            shot.swing_ends = swing.duration(shot.speed, shot.follow_through)
         moving[n] = step[n] * CONTROL_PERIOD < shot.swing_ends
         if moving[n]:
-            lined_up, along = swing.progress((step[n] + 1) * CONTROL_PERIOD, shot.speed, follow_through)
+            lined_up, along = swing.progress((step[n] + 1) * CONTROL_PERIOD, shot.speed, shot.follow_through)
             x, y = x + (1 - lined_up) * (PUCK_START[0] - x), y + (1 - lined_up) * (PUCK_START[1] - y)
-            swing.paddle_pose((x, y, height), gap, lined_up * shot.heading, along, poses[n])
+            swing.paddle_pose((x, y, height), radius + half_tool[1], lined_up * shot.heading, along, poses[n])
     return poses, moving
 
 

@@ -11,14 +11,21 @@ from curriculum.space import Array
 
 LINE_UP = 0.32
 """Seconds to move from the start pose to the head of the run-up."""
-RUN_UP = 0.19
+RUN_UP = 0.24
 """The servos lag, so they need this much path to reach speed before the puck."""
-ACCELERATION, BRAKING = 7.0, 9.5
-SLOWEST, FASTEST = 0.25, 1.5
+ACCELERATION, BRAKING = 7.0, 11.5
+SLOWEST, FASTEST = 0.25, 1.4
 CURVATURE = 2.0
 """1/m. The run-up bends about the arm's base, the direction in which an arm is quickest."""
-TURN = 0.7
+TURN = 0.9
 """rad/m that the paddle turns. Held square, it would need more speed than the last joint has."""
+
+
+@njit(cache=True)
+def longest_follow_through(reach: float, radius: float, half_width: float, heading: float) -> float:
+    """How far past meeting the puck the paddle may go, if its leading corner must end `reach` past the puck's centre."""
+    corner = half_width * abs(math.sin(heading + TURN * (radius + reach)))
+    return radius + (reach - corner) / math.cos(heading)
 
 
 @njit(cache=True)

@@ -1,0 +1,122 @@
+"""The figures for `slide`, scored in PyBullet. Runs that exist are reused, so parts can be run alone.
+
+python -m benchmarks.slide [--out runs/benchmark] [train] [scores] [corners] [ros]
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.scripted_rule import ScriptedRule
+from curriculum.seeds import Stream, derive
+from curriculum.space import Array
+from policies.threads import one_torch_thread
+from policies.trial import run_trial
+from sealegs.evaluation import SLOTS, measure_in_simulation
+from sealegs.run_folder import Stored
+from sealegs.scores import wilson
+from sealegs.walkthrough import rehearse
+from sim.engines.mujoco_batch import usable_cores
+from sim.world import World
+
+SEEDS = (0, 1, 2)
+TRIALS, CORNER_TRIALS, ROS_TRIALS = 500, 25, 20
+
+
+def train_one(run: Path, *flags: object) -> None:
+    if run.exists():
+        return
+    command = [sys.executable, "-m", "sealegs", "train", "--json", "--out", run, *flags]
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    usage = os.wait4(process.pid, 0)[2]
+    done = json.loads(process.communicate()[0])
+    print(f"{run.name}: {done['steps']:,} steps, {done['seconds']:.0f} s, {usage.ru_maxrss / 1024:.0f} MB", flush=True)
+
+
+def train(out: Path) -> None:
+    for seed in SEEDS:
+        train_one(out / f"guided-{seed}", "--seed", seed)
+    seconds = max(json.loads((out / f"guided-{seed}/history.json").read_text())[-1]["seconds"] for seed in SEEDS)
+    for algo, curriculum in (("rl2", "adr"), ("dr", "adr"), ("dr", "uniform")):
+        train_one(out / f"{algo}-{curriculum}", "--algo", algo, "--curriculum", curriculum, "--minutes", seconds / 60)
+
+
+def shots(run: Path | None, trials: int, pins: dict[str, float], seed: int = 0) -> Array:
+    """(2, 3, trials): success and error of each shot, on the trials of `sealegs eval`. No run means the rule."""
+    adapter = Stored.open(run).policy.adapter() if run else ScriptedRule()
+    world, rng, batches = World.create("slide"), np.random.default_rng(derive(Stream.EVALUATION_DRAWS, seed)), []
+    with (
+        one_torch_thread(),
+        closing(world.make_env(world.space({}).pinned(pins), SLOTS["pybullet"], "pybullet")) as env,
+    ):
+        for done in range(0, trials, env.num_envs):
+            env.set_draws(env.space.sample(rng, env.num_envs))
+            trial = run_trial(env, adapter, 3, None if done else derive(Stream.EVALUATION_EPISODES, seed))
+            batches.append([[episode.success for episode in trial], [episode.error for episode in trial]])
+    return np.concatenate(batches, -1)
+
+
+def pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(usable_cores(), get_context("spawn"))
+
+
+def scores(out: Path) -> None:
+    runs = {run.name: run for run in sorted(out.iterdir())} | {"rule": None}
+    with pool() as workers:
+        futures = {name: workers.submit(shots, run, TRIALS, {}) for name, run in runs.items()}
+    results = {name: future.result() for name, future in futures.items()}
+    for name, (success, error) in results.items():
+        cells = [
+            "{:.1%} ({:.1%} to {:.1%}), {:.1f} mm".format(share, *wilson(share, TRIALS), miss * 1000)
+            for share, miss in zip(success.mean(1), error.mean(1), strict=True)
+        ]
+        print(f"{name:11}", " | ".join(cells))
+    for seed in SEEDS:
+        gaps = 1000 * (results[f"guided-{seed}"][1] - results["rule"][1])
+        cells = [f"{gap.mean():+.1f} +- {1.96 * gap.std(ddof=1) / TRIALS**0.5:.1f}" for gap in gaps]
+        print(f"guided-{seed} less the rule, mm of error on the same trials:", " | ".join(cells))
+
+
+def corners(out: Path) -> None:
+    ranges = World.create("slide").space({}).ranges()
+    pins = [dict(zip(ranges, ends, strict=True)) for ends in product(*ranges.values())]
+    for name, run in (("guided-0", out / "guided-0"), ("rule", None)):
+        with pool() as workers:
+            futures = [workers.submit(shots, run, CORNER_TRIALS, corner, seed) for seed, corner in enumerate(pins)]
+        success = np.array([future.result()[0].mean(1) for future in futures])
+        print(f"{name}, {len(pins)} corners: mean {success.mean(0).round(3)}, worst {success.min(0)} by shot")
+        print("  the worst at shot 3:", pins[success[:, 2].argmin()], flush=True)
+
+
+def ros(out: Path) -> None:
+    stored = Stored.open(out / "guided-0")
+    over_ros = rehearse(stored, ROS_TRIALS, 0, quiet=True, record=ROS_TRIALS)
+    in_process = measure_in_simulation(stored, "pybullet", ROS_TRIALS, None, 0, {}, True, slots=1, record=ROS_TRIALS)
+    ends = [
+        np.array([[shot["object"][-1][:2] for shot in trial["episodes"]] for trial in result.recorded])
+        for result in (over_ros, in_process)
+    ]
+    gaps = np.linalg.norm(ends[0] - ends[1], axis=-1).ravel() * 100
+    print(over_ros.scores.table(), in_process.scores.table(), sep="\n")
+    print(f"Gap in the puck's final position: median {statistics.median(gaps):.2f} cm, largest {gaps.max():.2f} cm")
+
+
+PARTS = {"train": train, "scores": scores, "corners": corners, "ros": ros}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        PARTS[part](arguments.out)

@@ -1,0 +1,81 @@
+"""What `rl2`, `dr` and `guided` share: run whole trials, then descend a loss over their decisions."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from curriculum.meta_env import MetaEnv
+from curriculum.settings import Settings
+from curriculum.space import Draws
+from policies.adapters import MemoryAdapter
+from policies.learners.base import Iteration, Learner
+from policies.networks import Actor, Shape, Width
+from policies.sequences import Sequences
+from policies.trial import Episode, run_trial, unblown
+
+Steps = tuple[Tensor, Tensor]
+"""M places in `Sequences`: their times and their slots."""
+Loss = Callable[[Tensor, Steps], tuple[Tensor, dict[str, Tensor]]]
+"""From the actor's features (M, F) at M decisions to the loss, and figures to log."""
+
+
+class OnPolicySettings(Settings):
+    width: Width = 64
+    memory: Width = 48
+    learning_rate: PositiveFloat = 2e-3
+    """At the start. It falls in a line to nothing at the end of the phase."""
+    epochs: PositiveInt = 4
+    minibatches: PositiveInt = 4
+
+
+class OnPolicy(Learner):
+    settings: OnPolicySettings
+
+    def __init__(self, env: MetaEnv, episodes: int, settings: OnPolicySettings, remembers: bool) -> None:
+        super().__init__()
+        self.env, self.episodes, self.settings = env, episodes, settings
+        self.actor = Actor(Shape.of(env, settings.width, settings.memory if remembers else 0), env.exploration)
+
+    def adapter(self) -> MemoryAdapter:
+        return MemoryAdapter(self.actor)
+
+    def iterate(self, draws: Draws, seed: int, progress: float) -> Iteration:
+        noise = torch.Generator().manual_seed(seed)
+        self.env.set_draws(draws)
+        trial = run_trial(self.env, MemoryAdapter(self.actor, noise), self.episodes, seed)
+        return Iteration(trial, self.learn(trial, noise, 1 - progress))
+
+    def learn(self, trial: list[Episode], noise: torch.Generator, remaining: float) -> dict[str, float]:
+        sound = torch.from_numpy(unblown(trial))
+        if not sound.any():
+            return {}
+        steps = Sequences(trial, self.actor)
+        used = steps.deciding & sound
+        loss = self._loss(trial, steps, used, remaining)
+        # After the loss has seen the old policy, so that PPO's clipping also covers this change.
+        self.actor.normaliser.update(steps.inputs[steps.live & sound])
+        self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * remaining
+        slots, history = sound.nonzero()[:, 0], []
+        for _ in range(self.settings.epochs):
+            for batch in slots[torch.randperm(len(slots), generator=noise)].chunk(self.settings.minibatches):
+                time, column = used[:, batch].nonzero().T
+                # Steps after the last decision have no gradient.
+                features, _ = self.actor.features(steps.inputs[: int(time.max()) + 1, batch])
+                total, parts = loss(features[time, column], (time, batch[column]))
+                self.optimiser.zero_grad()
+                total.backward()
+                nn.utils.clip_grad_norm_(self.actor.parameters(), 1.0, foreach=True)
+                self.optimiser.step()
+                history.append({name: part.item() for name, part in parts.items()})
+        return {name: float(np.mean([row[name] for row in history])) for name in history[0]}
+
+    def _adam(self, module: nn.Module) -> torch.optim.Optimizer:
+        return torch.optim.Adam(module.parameters(), self.settings.learning_rate, fused=True)
+
+    @abstractmethod
+    def _loss(self, trial: list[Episode], steps: Sequences, used: Tensor, remaining: float) -> Loss:
+        """Prepare one batch's loss. `used` (L, N) marks the decisions; `remaining` falls from 1 to 0."""
