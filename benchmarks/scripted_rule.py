@@ -17,7 +17,7 @@ from sim.world import World
 
 
 class ScriptedRule:
-    def __init__(self, carry: float = 0.1, power: float = 1.8, newest: float = 0.8) -> None:
+    def __init__(self, carry: float = 0.173, power: float = 1.81, newest: float = 0.724) -> None:
         """`carry` in metres; `newest` is the weight of the last shot against those before it."""
         self._carry, self._power, self._newest = carry, power, newest
 

@@ -67,6 +67,7 @@ def test_json_output_has_the_documented_keys(cli):
         ("train --out run --task gym:Nope-v0", ["Nope-v0"]),
         ("train --out run --task gym:", ["Gymnasium"]),
         ("train --out run --task gym:a:b:c", ["a:b:c"]),
+        ("train --out run --task gym:CartPole-v1 --algo guided", ["hidden parameters", "rl2"]),
         ("train --out run --curriculum x", ["adr"]),
         ("train --out run --robot x", ["panda"]),
         ("train --out run --steps -1", ["steps"]),

@@ -138,15 +138,24 @@ def test_every_learner_trains_saves_and_runs_alone_in_a_new_process(algo, tmp_pa
 @pytest.mark.parametrize("algo", LEARNERS)
 @pytest.mark.parametrize("curriculum", CURRICULA)
 def test_every_learner_trains_under_every_curriculum(algo, curriculum, tmp_path):
-    done = sealegs.train(tmp_path, task="bandit", algo=algo, curriculum=curriculum, steps=12000, quiet=True)
+    done = sealegs.train(tmp_path, task="bandit", algo=algo, curriculum=curriculum, steps=12_000, quiet=True)
     low, high = done.ranges["payout.0"]
     assert done.steps >= 12000
-    assert {"none": low == high, "uniform": (low, high) == (0, 1), "adr": 0 < low <= high < 1}[curriculum]
+    assert {"none": low == high, "uniform": (low, high) == (0, 1), "adr": 0.1 < low <= high < 0.9}[curriculum]
 
 
 def test_rl2_learns_to_adapt_on_the_bandit(tmp_path):
     sealegs.train(tmp_path, task="bandit", curriculum="uniform", steps=400_000, quiet=True)
     success = sealegs.evaluate(tmp_path, trials=4000, quiet=True).success
+    assert success[0] == pytest.approx(0.5, abs=0.03) and success[-1] > 0.63
+
+
+def test_guided_teaches_a_student_what_its_teacher_is_told(tmp_path):
+    sealegs.train(tmp_path, task="bandit", algo="guided", curriculum="uniform", steps=400_000, quiet=True)
+    teacher = [row for row in json.loads((tmp_path / "history.json").read_text()) if "success/2" not in row]
+    success = sealegs.evaluate(tmp_path, trials=4000, quiet=True).success
+    # The best of five uniform chances is 5/6 on average.
+    assert teacher[-1]["success/1"] == pytest.approx(5 / 6, abs=0.05)
     assert success[0] == pytest.approx(0.5, abs=0.03) and success[-1] > 0.63
 
 

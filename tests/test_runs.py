@@ -20,7 +20,7 @@ from sealegs.run_folder import RunFolder
 from sealegs.scores import wilson
 
 STEPS = 40_000
-CONFIG = {"slots": 16, "adr": {"buffer": 3}}
+CONFIG = {"slots": 16, "adr": {"buffer": 3}, "learner": {"teacher_share": 0.1}}
 EAGER = "import sys, sealegs.cli, sealegs.runner as r; r.CHECKPOINT_SECONDS = 0; sys.exit(sealegs.cli.main())"
 
 
@@ -44,7 +44,7 @@ def scalars(folder, tag):
 
 def test_another_seed_gives_another_policy(run, tmp_path):
     sealegs.train(tmp_path, steps=STEPS, seed=4, config=CONFIG, quiet=True)
-    assert [row["error/3"] for row in history(tmp_path)][:3] != [row["error/3"] for row in history(run)][:3]
+    assert policy(tmp_path) != policy(run) and history(tmp_path)[0]["error/1"] != history(run)[0]["error/1"]
 
 
 @pytest.mark.parametrize(("how", "status"), [("kill -9", -9), ("ctrl-c", 130), ("full disk", 1)])
@@ -76,7 +76,7 @@ def test_tensorboard_reads_the_history(run):
 
 def test_resuming_takes_a_new_budget_and_nothing_else(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "copy")
-    with pytest.raises(sealegs.InputError, match="started with algo: rl2"):
+    with pytest.raises(sealegs.InputError, match="started with algo: guided"):
         sealegs.train(copy, resume=True, algo="dr")
     assert sealegs.train(copy, resume=True, seed=3, config=CONFIG, quiet=True).steps == history(run)[-1]["steps"]
     assert policy(copy) == policy(run)
