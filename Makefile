@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: install demo test lint proofs benchmarks
 
-install: .venv/installed
+install: .venv/installed .venv/kernels
 
 # The ROS 2 wheels are for machines without a ROS 2 of their own. Without either, the demo runs in process.
 .venv/installed: pyproject.toml constraints.txt
@@ -12,6 +12,11 @@ install: .venv/installed
 	$(BIN)/python -c 'import rclpy' 2>/dev/null \
 		|| $(BIN)/pip install --constraint constraints.txt --editable '.[dev,ros]' \
 		|| echo 'The ROS 2 wheels could not be installed.'
+	touch $@
+
+# Numba notices a change to a kernel's own file, but not to the files that it draws on.
+.venv/kernels: $(wildcard sim/*.py sim/tasks/*.py) | .venv/installed
+	find sim -name '*.nb[ic]' -delete
 	touch $@
 
 demo: install

@@ -1,5 +1,6 @@
 """Validated plain data: what users write in YAML and what files carry as JSON."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -54,6 +55,10 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"duplicate key {key.value!r}", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+# PyYAML follows YAML 1.1, in which 1e-3 is text.
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), None)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

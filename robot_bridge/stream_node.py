@@ -24,6 +24,8 @@ from robot_bridge.stream import Stream
 
 STILL_SECONDS, STILL_RADIANS = 0.3, 0.005
 """The arm must stand this still before the first command."""
+PARTING_SECONDS = 0.1
+"""How long the pose at rest is repeated before the process ends, so that it surely arrives."""
 
 
 class StreamNode(Process):
@@ -48,7 +50,8 @@ class StreamNode(Process):
         order = self._connect()
         stream = Stream(self._rig, self._limiter, self._profile, self._sensors, time.monotonic())
         owed, call, due = True, None, time.monotonic()
-        while not (stream.fault and stream.at_rest):
+        leave_at = math.inf
+        while time.monotonic() < leave_at:
             self.drain()
             request: Request | None = self.listen()
             if self.leaving:
@@ -66,10 +69,10 @@ class StreamNode(Process):
                 self.tell(
                     Sample(sensors.q, sensors.object_pose, now - sensors.object_arrived, stream.sent, stream.late)
                 )
+            if stream.fault and stream.at_rest:
+                leave_at = min(leave_at, now + PARTING_SECONDS)
             due = max(due + 1 / self._profile.rate_hz, now)
             time.sleep(max(due - time.monotonic(), 0))
-        # The last command is the pose at rest; give it time to leave before the publisher goes.
-        time.sleep(0.1)
         raise RobotFault(f"{stream.fault} The arm was brought to rest.")
 
     def _connect(self) -> list[int]:

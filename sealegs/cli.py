@@ -144,7 +144,9 @@ def _stdout_reserved() -> Iterator[None]:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too: a shell's background jobs inherit it ignored, and a moving arm must always be stoppable.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     hint = ""
     try:
         options = vars(_parser().parse_args(arguments))

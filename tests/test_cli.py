@@ -127,8 +127,8 @@ def test_bad_configs_get_one_message(cli, text, words):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_config_reads_as_people_save_it(cli, encoding):
-    text = "# réglages\r\nsteps: 1e3\r\nscene:\r\nlearner:\r\n  learning_rate: 1e-3\r\nranges:\r\n  arm.delay: [0, 5e-2]\r\n"
-    Path("c.yaml").write_bytes(text.encode(encoding))
+    text = "# réglages\nsteps: 1e3\nscene:\nlearner:\n  learning_rate: 1e-3\nranges:\n  arm.delay: [0, 5e-2]\n"
+    Path("c.yaml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert cli("train --out run --minutes 0 --config c.yaml")[0] == 0
     saved = yaml.safe_load(Path("run/config.yaml").read_text())
     assert (saved["learner"]["learning_rate"], saved["ranges"], saved["steps"]) == (

@@ -84,7 +84,7 @@ def test_the_puck_slows_at_mu_g(engine, world, friction, speed, aim):
 
 @pytest.mark.parametrize("parameter", PARAMETERS, ids=lambda parameter: parameter.name)
 def test_every_parameter_changes_the_shot(engine, world, parameter):
-    low, high = (shoot(engine, world, {parameter.name: value})[:30] for value in (parameter.low, parameter.high))
+    low, high = (shoot(engine, world, {parameter.name: value})[:38] for value in (parameter.low, parameter.high))
     assert np.abs(low - high)[:, :7].max() > 1e-4 or np.abs(low - high)[:, 7:].max() > 0.01
 
 
@@ -100,5 +100,4 @@ def test_a_slot_forgets_its_earlier_draws_and_episodes(engine, world):
                     env.step(np.zeros((2, 2)))
             return env.error
 
-    # PyBullet keeps contact points across a reset, which is worth millimetres.
-    assert last_shot([1, 2, 3]) == pytest.approx(last_shot([3]), abs=0 if engine == "mujoco" else 0.015)
+    assert np.array_equal(last_shot([1, 2, 3]), last_shot([3]))

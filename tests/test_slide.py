@@ -126,7 +126,7 @@ def test_a_slot_that_blows_up_is_reset_and_counted_and_spoils_no_other(world):
 def test_a_masked_reset_leaves_the_other_slots_running(world):
     with closing(world.make_env(world.space({}), 2)) as env:
         env.reset(seed=0)
-        for _ in range(25):
+        for _ in range(35):
             env.step(np.zeros((2, 2)))
         observation, info = env.reset(options={"reset_mask": np.array([True, False])})
     assert info["deciding"].tolist() == [True, False]

@@ -66,6 +66,9 @@ class BulletEngine:
 
     def place_object(self, rows: Array, position: Array) -> None:
         for n, place in zip(rows, position, strict=True):
+            # Lifted clear first, or contact points from the last episode would carry over into this one.
+            pybullet.resetBasePositionAndOrientation(OBJECT, (0, 0, place[2] + 10), UPRIGHT, self._worlds[n])
+            pybullet.performCollisionDetection(self._worlds[n])
             pybullet.resetBasePositionAndOrientation(OBJECT, place, UPRIGHT, self._worlds[n])
             self.object_pose[n] = *place, *UPRIGHT
 

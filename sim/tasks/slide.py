@@ -109,7 +109,7 @@ def _control(
             side, ahead = shot.goal[0] - x, shot.goal[1] - y
             speed = nominal_speed(math.hypot(side, ahead)) * math.exp(SPEED_SPAN * action[n, 0])
             shot.speed = min(max(speed, swing.SLOWEST), swing.FASTEST)
-            shot.heading = math.atan2(-side, ahead) + AIM_SPAN * action[n, 1]
+            shot.heading = min(math.atan2(-side, ahead) + AIM_SPAN * action[n, 1], swing.LEFTMOST)
             shot.follow_through = swing.longest_follow_through(
                 FOUL_LINE - LINE_ROOM, radius, half_tool[0], shot.heading
             )

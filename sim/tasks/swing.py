@@ -14,7 +14,9 @@ LINE_UP = 0.32
 RUN_UP = 0.24
 """The servos lag, so they need this much path to reach speed before the puck."""
 ACCELERATION, BRAKING = 7.0, 11.5
-SLOWEST, FASTEST = 0.25, 1.4
+SLOWEST, FASTEST = 0.25, 1.35
+LEFTMOST = 0.2
+"""The widest heading. Further left, a fast swing outruns the joints' limits and leaves its path."""
 CURVATURE = 2.0
 """1/m. The run-up bends about the arm's base, the direction in which an arm is quickest."""
 TURN = 0.9
@@ -23,7 +25,7 @@ TURN = 0.9
 
 @njit(cache=True)
 def longest_follow_through(reach: float, radius: float, half_width: float, heading: float) -> float:
-    """How far past meeting the puck the paddle may go, if its leading corner must end `reach` past the puck's centre."""
+    """How far the paddle may go on after meeting the puck, to end with no corner over `reach` past its centre."""
     corner = half_width * abs(math.sin(heading + TURN * (radius + reach)))
     return radius + (reach - corner) / math.cos(heading)
 
