@@ -26,8 +26,8 @@ class Profile(Settings):
     state_topic: RosName
     controller: RosName
     interface: Literal["forward"]
-    rate_hz: Annotated[float, Field(ge=25, le=1000)]
-    """Commands a second."""
+    rate_hz: Annotated[float, Field(ge=50, le=1000)]
+    """Commands a second. A control period needs two: one to send a reading, one to take up its answer."""
     table_height: float
     """Metres in the root frame."""
     joints: tuple[str, ...] | None = None

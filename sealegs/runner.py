@@ -89,9 +89,11 @@ class Runner:
         row |= {f"curriculum/{name}": value for name, value in self.curriculum.metrics().items()}
         row |= {f"{phase}/{name}": value for name, value in iteration.metrics.items()}
         if sound.any():
-            for number, episode in enumerate(trial, 1):
+            # Earlier phases, such as a teacher's, do not run the policy that will be deployed.
+            final = phase == self.learner.recipe()[-1].name
+            for label, episode in enumerate(trial, 1) if final else [(phase, trial[-1])]:
                 scores = {"success": episode.success, "error": episode.error, "return": episode.reward.sum(0)}
-                row |= {f"{name}/{number}": float(score[sound].mean()) for name, score in scores.items()}
+                row |= {f"{name}/{label}": float(score[sound].mean()) for name, score in scores.items()}
             first, last = trial[0], trial[-1]
             self.curriculum.update(
                 Outcomes(draws.take(sound), last.success[sound], first.summary()[sound], last.summary()[sound])

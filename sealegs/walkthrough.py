@@ -49,14 +49,17 @@ def demo(
     evaluation.keep(stored)
     say(evaluation.scores.table(), quiet)
 
-    if problem := ros_problem():
-        say(f"3/4  ROS 2 is not available ({problem}), so the PyBullet arm runs in process")
-        deployment = measure_in_simulation(stored, "pybullet", trials, None, seed + 1, {}, quiet)
-    else:
-        say("3/4  Deploying through ROS 2 to a PyBullet arm in another process, in real time", quiet)
-        deployment = rehearse(stored, trials, seed + 1, quiet)
-    deployment.keep(stored)
-    say(f"4/4  The report is {report(out, quiet=quiet)}", quiet)
+    try:
+        if problem := ros_problem():
+            say(f"3/4  ROS 2 is not available ({problem}), so the PyBullet arm runs in process")
+            deployment = measure_in_simulation(stored, "pybullet", trials, None, seed + 1, {}, quiet)
+        else:
+            say("3/4  Deploying through ROS 2 to a PyBullet arm in another process, in real time", quiet)
+            deployment = rehearse(stored, trials, seed + 1, quiet)
+        deployment.keep(stored)
+    finally:
+        # A deployment that is stopped still leaves the training to look at.
+        say(f"4/4  The report is {report(out, quiet=quiet)}", quiet)
     return deployment.scores
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from conftest import POLICY
+from conftest import POLICY, ROOT
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
+from robot_bridge.profile import load_profile
 from sealegs.cli import main
 
 PROFILE = "state_topic: /joint_states\ncontroller: c\ninterface: forward\nrate_hz: 100\ntable_height: 0.0\n"
@@ -21,9 +22,10 @@ def cli(capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def call(line):
-        handler = signal.getsignal(signal.SIGTERM)
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         status = main([str(POLICY) if word == "POLICY" else word for word in line.split()])
-        signal.signal(signal.SIGTERM, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
         return status, *capfd.readouterr()
 
     return call
@@ -161,6 +163,13 @@ def test_bad_profiles_get_one_message(cli, text, words):
 def test_a_damaged_policy_is_refused(cli, damage):
     Path("policy").write_bytes(damage(POLICY.read_bytes()))
     assert_refused(cli("eval policy"), "truncated", "Copy it again")
+
+
+def test_the_examples_are_valid(cli, rig):
+    Path("c.yaml").write_bytes((ROOT / "examples/config.yaml").read_bytes())
+    trained = json.loads(cli("train --out run --steps 0 --curriculum uniform --config c.yaml --json")[1])
+    assert trained["ranges"]["object.friction"] == [0.05, 0.12]
+    assert list(load_profile(ROOT / "examples/profile.yaml").joints) == rig.arm.joint_names
 
 
 def test_foreign_files_are_refused_and_never_run(cli):

@@ -152,10 +152,10 @@ def test_rl2_learns_to_adapt_on_the_bandit(tmp_path):
 
 def test_guided_teaches_a_student_what_its_teacher_is_told(tmp_path):
     sealegs.train(tmp_path, task="bandit", algo="guided", curriculum="uniform", steps=400_000, quiet=True)
-    teacher = [row for row in json.loads((tmp_path / "history.json").read_text()) if "success/2" not in row]
+    teacher = [row for row in json.loads((tmp_path / "history.json").read_text()) if "success/teacher" in row]
     success = sealegs.evaluate(tmp_path, trials=4000, quiet=True).success
     # The best of five uniform chances is 5/6 on average.
-    assert teacher[-1]["success/1"] == pytest.approx(5 / 6, abs=0.05)
+    assert teacher[-1]["success/teacher"] == pytest.approx(5 / 6, abs=0.05)
     assert success[0] == pytest.approx(0.5, abs=0.03) and success[-1] > 0.63
 
 

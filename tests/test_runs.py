@@ -44,7 +44,7 @@ def scalars(folder, tag):
 
 def test_another_seed_gives_another_policy(run, tmp_path):
     sealegs.train(tmp_path, steps=STEPS, seed=4, config=CONFIG, quiet=True)
-    assert policy(tmp_path) != policy(run) and history(tmp_path)[0]["error/1"] != history(run)[0]["error/1"]
+    assert policy(tmp_path) != policy(run) and history(tmp_path)[0]["error/teacher"] != history(run)[0]["error/teacher"]
 
 
 @pytest.mark.parametrize(("how", "status"), [("kill -9", -9), ("ctrl-c", 130), ("full disk", 1)])

@@ -34,10 +34,13 @@ def success(results: Sequence[Scores]) -> str:
 
 def learning(history: History) -> str:
     figure, (axes,) = _figure(1, 1, 3.4)
-    name = "success" if any("success/1" in row for row in history) else "return"
+    name = "success" if any(tag.startswith("success/") for row in history for tag in row) else "return"
     tags = list(dict.fromkeys(tag for row in history for tag in row if tag.startswith(f"{name}/")))
-    for number, (tag, colour) in enumerate(zip(tags, np.linspace(0.8, 0, len(tags)), strict=True), 1):
-        label = f"episode {number}" if len(tags) <= 5 or number in (1, len(tags)) else None
+    for index, (tag, colour) in enumerate(zip(tags, np.linspace(0.85, 0, len(tags)), strict=True)):
+        part = tag.partition("/")[2]
+        label = f"episode {part}" if part.isdigit() else part
+        if len(tags) > 5 and 1 < index < len(tags) - 1:
+            label = "_too many to list"
         rows = [row for row in history if tag in row]
         style = {"color": colormaps["viridis"](colour), "marker": "o" if len(rows) == 1 else ""}
         axes.plot(_column(rows, "steps"), _column(rows, tag), label=label, **style)
