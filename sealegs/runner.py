@@ -4,7 +4,6 @@ import json
 import math
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -47,7 +46,7 @@ class Runner:
 
     def restore(self) -> None:
         header, tensors = unpack("checkpoint", self.folder.checkpoint)
-        self.history = header["history"]
+        self.history = json.loads(tensors.pop("history").tobytes())
         self.curriculum.load_state(header["curriculum"])
         self.learner.load_state(tensors)
 
@@ -104,9 +103,11 @@ class Runner:
         tensors = self.learner.state()
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise FloatingPointError("Training diverged. The last checkpoint is kept. Lower learner.learning_rate.")
+        # As a tensor, because a long run would outgrow the size limit of a safetensors header.
+        history = json.dumps(self.history).encode()
+        tensors["history"] = np.frombuffer(history, np.uint8)
         # The checkpoint goes first: the other files can be made again from it.
-        state: dict[str, Any] = {"history": self.history, "curriculum": self.curriculum.state()}
-        write_whole(self.folder.checkpoint, pack("checkpoint", state, tensors))
+        write_whole(self.folder.checkpoint, pack("checkpoint", {"curriculum": self.curriculum.state()}, tensors))
         adapter = self.learner.adapter()
         network, weights = adapter.export()
         header = PolicyHeader(
@@ -121,7 +122,7 @@ class Runner:
             trained_ranges=self.curriculum.ranges(),
         )
         write_whole(self.folder.policy, Policy(header, weights).to_bytes())
-        write_whole(self.folder.history, json.dumps(self.history).encode())
+        write_whole(self.folder.history, history)
 
 
 def _describe(row: dict[str, float]) -> str:
