@@ -34,7 +34,7 @@ class Entry:
 
 TASKS = {
     "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide),
-    "bandit": Entry("rl2", episodes=10, slots=1024, steps=1_500_000),
+    "bandit": Entry("rl2", episodes=10, slots=1024, steps=4_000_000),
 }
 GYM_ENTRY = Entry("rl2", episodes=2, slots=16, steps=500_000)
 
