@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Column
 
 LOG_SECONDS = 10
 """Between lines of progress, where there is no terminal to redraw."""
@@ -22,9 +23,11 @@ def say(message: str, quiet: bool = False) -> None:
 @contextmanager
 def progress(title: str, quiet: bool = False) -> Iterator[Callable[[float, str], None]]:
     """Yields a function that takes the share done, 0 to 1, and a note."""
-    columns = BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(elapsed_when_finished=True)
+    columns = TextColumn(title), BarColumn(8), TaskProgressColumn(), TimeRemainingColumn(compact=True)
+    # In a narrow terminal the note is cut, and not the bar.
+    notes = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
+    bar = Progress(*columns, notes, console=_console, expand=True)
     live = _console.is_terminal and not quiet
-    bar = Progress(TextColumn(title), *columns, TextColumn("{task.description}", markup=False), console=_console)
     task, due = bar.add_task("", total=1), 0.0
 
     def show(share: float, note: str) -> None:

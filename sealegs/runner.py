@@ -126,14 +126,14 @@ class Runner:
 
 
 def _describe(row: dict[str, float]) -> str:
-    parts = [f"{row['steps'] / 1e6:.2f}M steps"]
+    parts = [f"{row['steps'] / 1e6:.2f}M"]
     for name, style in (("success", ".0%"), ("return", ".3g")):
         scores = [format(value, style) for key, value in row.items() if key.startswith(f"{name}/")]
         if scores:
             parts.append(f"{name} " + " ".join(scores if len(scores) <= 4 else [scores[0], "to", scores[-1]]))
             break
     if "curriculum/width" in row:
-        parts.append(f"ranges {row['curriculum/width']:.0%} open")
+        parts.append(f"ranges {row['curriculum/width']:.0%}")
     if row["blown"]:
         parts.append(f"{row['blown']:.0f} blow-ups reset")
     return ", ".join(parts)

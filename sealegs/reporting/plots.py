@@ -66,10 +66,13 @@ def ranges(history: History, configured: Ranges) -> str:
         for end in ends:
             axes.axhline(end, color="grey", linestyle="--", linewidth=0.8)
         axes.set_title(_plain(name), fontsize=10)
+        # Ranges move most at the start.
+        axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(steps[1])), linscale=0.5)
+        axes.set_xlim(0, steps[-1])
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     for axes in panels[len(configured) :]:
         axes.remove()
-    figure.supxlabel("environment steps", fontsize=10)
+    figure.supxlabel("environment steps, on a logarithmic scale", fontsize=10)
     return _data_url(figure)
 
 
