@@ -18,13 +18,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scripted_rule import ScriptedRule
-from curriculum.seeds import Stream, derive
 from curriculum.space import Array
 from policies.threads import one_torch_thread
-from policies.trial import run_trial
 from sealegs.evaluation import SLOTS, measure_in_simulation
 from sealegs.run_folder import Stored
-from sealegs.scores import wilson
+from sealegs.scores import evaluation_trials, wilson
 from sealegs.walkthrough import rehearse
 from sim.engines.mujoco_batch import usable_cores
 from sim.world import World
@@ -54,14 +52,12 @@ def train(out: Path) -> None:
 def shots(run: Path | None, trials: int, pins: dict[str, float], seed: int = 0) -> Array:
     """(2, 3, trials): success and error of each shot, on the trials of `sealegs eval`. No run means the rule."""
     adapter = Stored.open(run).policy.adapter() if run else ScriptedRule()
-    world, rng, batches = World.create("slide"), np.random.default_rng(derive(Stream.EVALUATION_DRAWS, seed)), []
+    world, batches = World.create("slide"), []
     with (
         one_torch_thread(),
         closing(world.make_env(world.space({}).pinned(pins), SLOTS["pybullet"], "pybullet")) as env,
     ):
-        for done in range(0, trials, env.num_envs):
-            env.set_draws(env.space.sample(rng, env.num_envs))
-            trial = run_trial(env, adapter, 3, None if done else derive(Stream.EVALUATION_EPISODES, seed))
+        for _, trial in evaluation_trials(env, adapter, trials, 3, seed):
             batches.append([[episode.success for episode in trial], [episode.error for episode in trial]])
     return np.concatenate(batches, -1)
 

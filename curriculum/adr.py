@@ -33,7 +33,7 @@ class Adr(Curriculum):
         super().__init__(space)
         self.settings = settings
         self.bounds[:] = 0.5
-        self._movable = np.flatnonzero([p.low < p.high for p in space.parameters])
+        self._movable = np.flatnonzero(space.movable)
         # The buffer of each bound, (2, P): only its length and its sum matter.
         self._trials, self._successes = np.zeros((2, 2, len(space)))
 

@@ -41,8 +41,7 @@ class Curriculum:
         return self.space.ranges(*self.bounds)
 
     def metrics(self) -> dict[str, float]:
-        movable = [p.low < p.high for p in self.space.parameters]
-        widths = (self.bounds[1] - self.bounds[0])[np.array(movable, bool)]
+        widths = (self.bounds[1] - self.bounds[0])[self.space.movable]
         if not len(widths):
             return {}
         # Nats a parameter, 0 at the full ranges. The floor keeps a closed range finite.

@@ -87,6 +87,11 @@ class Space:
     def names(self) -> tuple[str, ...]:
         return tuple(p.name for p in self.parameters)
 
+    @property
+    def movable(self) -> Array:
+        """(P,) false for the parameters that are pinned to one value."""
+        return np.array([p.low < p.high for p in self.parameters], bool)
+
     def with_ranges(self, ranges: Mapping[str, tuple[float, float]]) -> "Space":
         new = {name: replace(self[name], low=low, high=high) for name, (low, high) in ranges.items()}
         return replace(self, parameters=tuple(new.get(p.name, p) for p in self.parameters))
@@ -96,7 +101,7 @@ class Space:
 
     def at(self, unit: Array, scatter: Array | None = None) -> Draws:
         """The draws at `unit` (N, P), each entry 0 to 1."""
-        unit = np.where([p.low == p.high for p in self.parameters], 0.5, unit)
+        unit = np.where(self.movable, unit, 0.5)
         values = np.empty(unit.shape)
         for column, parameter in enumerate(self.parameters):
             values[:, column] = parameter.value(unit[:, column])

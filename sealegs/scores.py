@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -102,6 +102,23 @@ def trial_length(stored: Stored, trials: int, episodes: int | None, seed: int) -
     return episodes
 
 
+def evaluation_trials(
+    env: MetaEnv,
+    adapter: Adapter,
+    trials: int,
+    episodes: int,
+    seed: int,
+    record: int = 0,
+    on_episode: Callable[[int, int, Episode], None] = lambda *_: None,
+) -> Iterator[tuple[int, list[Episode]]]:
+    """Run the trials that `seed` stands for. Yields each batch, with the number of trials before it."""
+    rng = np.random.default_rng(derive(Stream.EVALUATION_DRAWS, seed))
+    for done in range(0, trials, env.num_envs):
+        env.set_draws(env.space.sample(rng, env.num_envs))
+        start = None if done else derive(Stream.EVALUATION_EPISODES, seed)
+        yield done, run_trial(env, adapter, episodes, start, done < record, partial(on_episode, done))
+
+
 @one_torch_thread()
 def measure(
     env: MetaEnv,
@@ -115,12 +132,8 @@ def measure(
     record: int = RECORDED_TRIALS,
 ) -> Measurement:
     """Run the trials, as many at once as `env` has slots. `on_episode` hears (first trial, episode, its data)."""
-    rng = np.random.default_rng(derive(Stream.EVALUATION_DRAWS, seed))
     batches, recorded = [], []
-    for done in range(0, trials, env.num_envs):
-        env.set_draws(env.space.sample(rng, env.num_envs))
-        start = None if done else derive(Stream.EVALUATION_EPISODES, seed)
-        trial = run_trial(env, adapter, episodes, start, done < record, partial(on_episode, done))
+    for done, trial in evaluation_trials(env, adapter, trials, episodes, seed, record, on_episode):
         batches.append([(e.success, e.error, e.reward.sum(0), e.blown) for e in trial])
         for slot in range(min(env.num_envs, min(record, trials) - done) if env.snapshot() else 0):
             hidden = env.draws.row(slot) if draws_apply else {}
