@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Bad input. The message names the cause and the remedy."""
 
 
+class Unfit(InputError):
+    """A task is beyond an arm."""
+
+
 class RobotFault(RuntimeError):
     """The arm could not be reached, or had to be stopped."""
 

@@ -28,6 +28,8 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     single_action_space: Box | MultiDiscrete
     exploration = 0.5
     """A sensible first standard deviation for continuous actions."""
+    discount = 0.99
+    """A sensible discount from one decision to the next."""
 
     def __init__(self, space: Space, count: int, observation_size: int, actions: Box | MultiDiscrete) -> None:
         self.space, self.num_envs = space, count

@@ -1,6 +1,7 @@
 """Validated plain data: what users write in YAML and what files carry as JSON."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -46,7 +47,16 @@ def parse(kind: type[S], data: Any, source: str) -> S:
         raise InputError(f"{where}: {first['msg']}, but it is {first['input']!r:.80}.") from None
 
 
-class _Loader(yaml.SafeLoader):
+def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """`over` laid over `under`, section by section."""
+    result = dict(under)
+    for key, value in over.items():
+        nested = isinstance(value, Mapping) and isinstance(under.get(key), Mapping)
+        result[key] = merged(under[key], value) if nested else value
+    return result
+
+
+class Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # PyYAML would keep the last of two sections in silence, and lose the settings in the first.
         seen = set()
@@ -58,7 +68,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # PyYAML follows YAML 1.1, in which 1e-3 is text.
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), None)
+Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), None)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -67,7 +77,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
             text = file.read(MAX_YAML_BYTES + 1)
         if len(text) > MAX_YAML_BYTES:
             raise InputError(f"{path} is over 1 MB, the limit for YAML files. Is it the right file?")
-        data = yaml.load(text, _Loader)
+        data = yaml.load(text, Loader)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (yaml.YAMLError, RecursionError) as error:

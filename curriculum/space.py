@@ -64,6 +64,10 @@ class Draws:
     def __getitem__(self, name: str) -> Array:
         return self.values[:, self.names.index(name)]
 
+    def get(self, name: str, default: float) -> Array:
+        """(N,) a parameter that not every space has."""
+        return self[name] if name in self.names else np.full(len(self), default)
+
     def take(self, rows: Array | slice) -> "Draws":
         """Select or repeat rows; repeated rows make slots share a draw."""
         return Draws(self.names, self.values[rows], self.unit[rows], self.scatter[rows])

@@ -6,38 +6,45 @@ from itertools import pairwise
 
 import numpy as np
 
-from curriculum.errors import InputError, RobotFault
+from curriculum.errors import RobotFault
 from curriculum.space import Array
 from sim.rig import CONTROL_PERIOD, Rig
 
 SPEED = 0.25
 """The peak, as a share of each joint's velocity limit."""
 HEADROOM = 0.04
-"""Metres above the object's top at which the tool travels."""
+"""Metres above the object's top at which the tool travels, at full scale."""
 
 
 def homing_targets(rig: Rig, start: Array) -> Iterator[Array]:
     """One target (J,) a control period: up, across and down, so that the tool sweeps nothing off the table."""
-    stops = [start, _raised(rig, start), _raised(rig, rig.home), rig.home]
+    stops = [start, raised(rig, start), raised(rig, rig.home), rig.home]
     if np.abs(start - rig.home).max() < 0.01:
         stops = [start, rig.home]
     path = np.concatenate([_leg(rig, *ends) for ends in pairwise(stops)])
-    limiter = rig.limiter(1)
-    if max(map(limiter.intrusion, path)) > limiter.intrusion(start):
+    gaps = rig.clearance.gaps(path)
+    # An arm that starts too close to something may still move away from it.
+    worse = (gaps < np.minimum(gaps[0], 0) - 1e-4).any(0)
+    if worse.any():
+        part, obstacle = rig.clearance.names[worse.argmax()]
         raise RobotFault(
-            "The way to the start pose would take the tool into the table or out of the workspace. "
+            f"On the way to the start pose, {part} would touch {obstacle}. "
             f"Jog the arm nearer to {rig.home.round(2).tolist()} rad."
         )
     return iter(path)
 
 
-def _raised(rig: Rig, q: Array) -> Array:
-    pose, scene = rig.chain.frames(q[None])[0, -1], rig.scene
-    pose[2, 3] = max(pose[2, 3], scene.table.height + scene.object.height + HEADROOM)
-    try:
-        return rig.chain.solve(q, pose)
-    except InputError:
-        raise RobotFault("The tool cannot rise straight from where it is. Jog it clear of the table.") from None
+def raised(rig: Rig, q: Array) -> Array:
+    """(J,): q with the tool lifted, if it is not already over the object's top."""
+    pose, scene = rig.chain.frames(q[None])[:, -1], rig.scene
+    level = scene.table.height + (scene.object.extent[2] if scene.object else 0) + HEADROOM * rig.layout.scale
+    if pose[0, 2, 3] >= level:
+        return q
+    pose[0, 2, 3] = level
+    lifted = rig.chain.solve(q[None], pose, lean=0.01)
+    if rig.chain.misses(lifted, pose)[0][0] > 0.002:
+        raise RobotFault("The tool cannot rise straight from where it is. Jog it clear of the table.")
+    return lifted[0]
 
 
 def _leg(rig: Rig, start: Array, end: Array) -> Array:

@@ -11,8 +11,10 @@ from robot_bridge.homing import homing_targets
 from robot_bridge.link import NEXT_TRIAL, RESET_OBJECT, Request, Sample, StreamSettings
 from robot_bridge.processes import START_SECONDS, Child
 from sim.plant import Reading
+from sim.rig import CONTROL_PERIOD
 
 ANSWER_SECONDS = 10
+SETTLE_SECONDS = 0.5
 PLACE_TOLERANCE = np.array([0.005, 0.005, 0.015])
 """Metres by which the object may miss the region that training put it in."""
 STILL = 0.008
@@ -52,14 +54,19 @@ class RosPlant:
         # Twice, so that the stream sees the arm at rest before the targets pause.
         for _ in range(2):
             self._ask(Request(self._rig.home))
-        if self._simulated:
-            self._ask(Request(service=RESET_OBJECT))
-        self._wait_for_object()
+        if self._rig.scene.object:
+            if self._simulated:
+                self._ask(Request(service=RESET_OBJECT))
+            self._wait_for_object(self._rig.scene.object.extent[2])
+        else:
+            # Long enough for a slow servo to arrive.
+            for _ in range(round(SETTLE_SECONDS / CONTROL_PERIOD)):
+                self._ask(Request(self._rig.home))
         return self._reading()
 
-    def step(self, target: Array, active: Array) -> Reading:
+    def step(self, target: Array, active: Array, grip: Array | None = None) -> Reading:
         self._ask(Request(target[0]))
-        if self._sample.object_age > self._profile.object_timeout:
+        if self._rig.scene.object and self._sample.object_age > self._profile.object_timeout:
             raise RobotFault(f"The object's pose is stale: none for {self._profile.object_timeout:g} s.")
         return self._reading()
 
@@ -67,8 +74,10 @@ class RosPlant:
         """The stream slows the arm to rest, and ends."""
         self.stream.close()
 
-    def _wait_for_object(self) -> None:
-        low, high = self._task.object_region() + np.outer((-1, 1), PLACE_TOLERANCE)
+    def _wait_for_object(self, height: float) -> None:
+        region = self._task.object_region()
+        region[:, 2] = self._rig.scene.table.height + height / 2
+        low, high = region + np.outer((-1, 1), PLACE_TOLERANCE)
         place = f"at {((low + high) / 2).round(3).tolist()} m, within {(high - low)[0] / 2:.3f} m"
         if not self._simulated:
             self._notify(f"Put the object {place}, and stand clear.")
@@ -90,4 +99,4 @@ class RosPlant:
 
     def _reading(self) -> Reading:
         sample = self._sample
-        return Reading(sample.q[None], sample.object_pose[None], sample.sent[None], np.zeros(1, bool))
+        return Reading(sample.q[None], sample.object_pose[None], np.zeros(1), sample.sent[None], np.zeros(1, bool))

@@ -12,6 +12,7 @@ from std_srvs.srv import Trigger
 
 from curriculum.seeds import Stream, derive
 from curriculum.space import Array
+from robot_bridge.homing import raised
 from robot_bridge.link import NEXT_TRIAL, RESET_OBJECT, SimArmSettings
 from robot_bridge.node import Process, serve
 from robot_bridge.profile import under
@@ -43,7 +44,7 @@ class SimArmNode(Process):
         self._places, self._noise = random_streams(derive(Stream.EVALUATION_EPISODES, settings.seed))
         self._engine = make_engine(settings.engine, rig, settings.space, 1)
         self._engine.set_draws(self._space.sample(self._draws, 1))
-        self._held = np.array(rig.arm.posture, float)
+        self._held = raised(rig, rig.home).copy()
         self._engine.reset(ONLY, self._held)
         self._engine.place_object(ONLY, self._task.object_region().mean(0)[None])
         self._engine.step(self._held[None], ACTIVE)
@@ -97,7 +98,8 @@ class SimArmNode(Process):
         p, o = message.pose.position, message.pose.orientation
         p.x, p.y, p.z, o.x, o.y, o.z, o.w = pose
         self._states.publish(state)
-        self._poses.publish(message)
+        if self._engine.rig.scene.object:
+            self._poses.publish(message)
 
     def _on_command(self, message: Any) -> None:
         command = np.array(message.data)

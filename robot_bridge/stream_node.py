@@ -41,7 +41,9 @@ class StreamNode(Process):
         self._controller = under(namespace, profile.controller)
         # Best effort hears both kinds of publisher; a reliable publisher reaches both kinds of subscriber.
         self.subscribe(JointState, self._state_topic, self._on_joints, qos_profile_sensor_data)
-        self.subscribe(PoseStamped, under(namespace, profile.object_topic), self._on_object, qos_profile_sensor_data)
+        if self._rig.scene.object:
+            topic = under(namespace, profile.object_topic)
+            self.subscribe(PoseStamped, topic, self._on_object, qos_profile_sensor_data)
         self._commands = self.node.create_publisher(Float64MultiArray, f"{self._controller}/commands", 10)
         services = (RESET_OBJECT, NEXT_TRIAL) if namespace else ()
         self._clients = {name: self.node.create_client(Trigger, under(namespace, name)) for name in services}
@@ -102,7 +104,7 @@ class StreamNode(Process):
                 "Give the controller just those."
             )
         self._wait(
-            lambda: math.isfinite(sensors.object_arrived),
+            lambda: self._rig.scene.object is None or math.isfinite(sensors.object_arrived),
             lambda: (
                 f"No object pose came on {under(self._namespace, self._profile.object_topic)}. "
                 "Start its publisher, or set object_topic in the profile."

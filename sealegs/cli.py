@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,11 @@ Result = tuple[dict[str, Any], str]
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # Before Python 3.13, -1e-3 is taken for an option.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
@@ -37,13 +43,31 @@ def _pin(text: str) -> tuple[str, float]:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=NUMBER, such as object.friction=0.05") from None
 
 
+def _assignment(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not (name and sign):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    # ROS writes a xacro argument as NAME:=VALUE.
+    return name.removesuffix(":"), value
+
+
+def _named(kind: Callable[[str], Any], metavar: str, help: str) -> dict[str, Any]:
+    return {"type": kind, "nargs": "+", "action": "extend", "metavar": metavar, "help": help}
+
+
 # An option that is left out is not passed on, so every default lives in the API.
 OPTIONS: dict[str, dict[str, Any]] = {
     "run": {"metavar": "RUN", "help": "a run folder or a policy file"},
     "runs": {"metavar": "RUN", "nargs": "+", "help": "run folders or policy files"},
     "--out": {"metavar": "RUN", "help": "the run folder to make"},
-    "--robot": {"help": "the arm (default: panda)"},
-    "--task": {"help": "a name from `sealegs list`, or gym:ID"},
+    "robot": {"metavar": "ROBOT", "nargs": "?", "help": "a URDF, xacro or MJCF file, or panda"},
+    "--robot": {"help": "a URDF, xacro or MJCF file (default: panda)"},
+    "--tip": {"metavar": "LINK", "help": "the link that the tool is fixed to"},
+    "--xacro-arg": _named(_assignment, "NAME=VALUE", "an argument of the xacro file") | {"dest": "xacro_args"},
+    "--package": _named(_assignment, "NAME=DIR", "where a ROS package is") | {"dest": "packages"},
+    "--q": {"type": float, "nargs": "+", "metavar": "V", "help": "joint positions, base to tip (default: zeros)"},
+    "--draw": {"metavar": "FILE", "help": "save a picture of the arm in its scene"},
+    "--task": {"help": "a name from `sealegs list`, FILE.py:CLASS or gym:ID"},
     "--algo": {"help": "the learner (default: the best for the task)"},
     "--curriculum": {"help": "how the ranges move (default: adr)"},
     "--seed": {"type": whole_number, "help": "default: 0"},
@@ -54,7 +78,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--engine": {"help": "mujoco or pybullet (default: pybullet)"},
     "--trials": {"type": whole_number, "metavar": "N", "help": "trials, each with its own hidden parameters"},
     "--episodes": {"type": whole_number, "metavar": "K", "help": "episodes a trial (default: as trained)"},
-    "--set": {"type": _pin, "nargs": "+", "action": "extend", "metavar": "NAME=VALUE", "help": "pin a parameter"},
+    "--set": _named(_pin, "NAME=VALUE", "pin a parameter"),
+    "--sweep": _named(str, "NAME[=LOW:HIGH]", "spread the trials over one or two parameters"),
+    "--plot": {"metavar": "FILE", "help": "the sweep's plot (default: RUN/sweep.png)"},
+    "--video": {"metavar": "FILE", "help": "save the first trials as .mp4 or .webm"},
+    "--waypoints": {"metavar": "FILE", "help": "a path for `track` to follow, in YAML"},
     "--profile": {"help": "a name from `sealegs list`, or a YAML file"},
     "--sim": {"action": "store_true", "help": "aim at the arm of `sealegs simulate`"},
     "--yes": {"action": "store_true", "help": "move the arm without asking"},
@@ -65,6 +93,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
 def _list() -> Result:
     names = sealegs.available()
     return names, "\n".join(f"{kind + ':':11}{', '.join(values)}" for kind, values in names.items())
+
+
+def _robot(**options: Any) -> Result:
+    understood = sealegs.robot(**options)
+    return asdict(understood), understood.text()
 
 
 def _train(**options: Any) -> Result:
@@ -98,18 +131,23 @@ def _report(runs: Sequence[str]) -> Result:
 COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "demo": (_scoring("demo"), "train, deploy through ROS 2 and report", "--out --steps --minutes --trials --seed"),
     "list": (_list, "name the algorithms, tasks, curricula and profiles", ""),
+    "robot": (
+        _robot,
+        "show what is understood of an arm's description",
+        "robot --q --tip --xacro-arg --package --task --config --draw",
+    ),
     "train": (
         _train,
         "meta-train a policy in simulation",
-        "--out! --robot --task --algo --curriculum --seed --steps --minutes --config --resume",
+        "--out! --robot --tip --xacro-arg --package --task --algo --curriculum --seed --steps --minutes --config --resume",
     ),
     "eval": (
         _scoring("evaluate"),
         "score a policy in simulation",
-        "run --engine --trials --episodes --seed --set --task",
+        "run --engine --trials --episodes --seed --set --task --waypoints --video --sweep --plot",
     ),
-    "simulate": (_simulate, "run a simulated arm as a ROS 2 node", "run --engine --profile --seed --set"),
-    "deploy": (_scoring("deploy"), "run a policy on an arm", "run --profile! --sim --episodes --trials --seed --yes"),
+    "simulate": (_simulate, "run a simulated arm as a ROS 2 node", "run --engine --profile --seed --set --task"),
+    "deploy": (_scoring("deploy"), "run a policy on an arm", "run --profile! --sim --episodes --trials --seed --task --waypoints --yes"),
     "report": (_report, "write a run's HTML report", "runs"),
 }
 
@@ -153,8 +191,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command, as_json = options.pop("command"), options.pop("json")
         if command == "train":
             hint = " Go on from the last checkpoint with --resume."
-        if "set" in options:
-            options["set"] = dict(options["set"])
+        options |= {name: dict(options[name]) for name in options.keys() & {"set", "xacro_args", "packages"}}
         with _stdout_reserved():
             data, text = COMMANDS[command][0](**options)
     except InputError as error:

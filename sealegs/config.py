@@ -1,5 +1,6 @@
 """A training run's settings: defaults, under the config file, under the flags."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,20 +9,18 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from curriculum.adr import AdrSettings
 from curriculum.errors import InputError
-from curriculum.settings import Settings, parse, read_yaml
+from curriculum.settings import merged, parse, read_yaml
 from curriculum.space import Ranges
-from sim.envs.gym import GymSettings
-from sim.scene import Scene
-from sim.world import entry
+from sim.description.built_in import BUILT_IN
+from sim.tasks.contract import own_task, same_task
+from sim.world import WorldSettings, entry
 
 BUDGET = ("steps", "minutes")
 ConfigSource = str | Path | Mapping[str, Any] | None
 
 
-class Config(Settings):
+class Config(WorldSettings):
     version: int = 1
-    robot: str = "panda"
-    task: str = "slide"
     algo: str | None = None
     curriculum: str = "adr"
     seed: NonNegativeInt = 0
@@ -30,8 +29,6 @@ class Config(Settings):
     slots: Annotated[int, Field(ge=1, le=16384)] | None = None
     episodes: Annotated[int, Field(ge=1, le=100)] | None = None
     ranges: Ranges = Field(default_factory=dict)
-    scene: Scene = Scene()
-    gym: GymSettings = GymSettings()
     adr: AdrSettings = AdrSettings()
     learner: dict[str, Any] = Field(default_factory=dict)
 
@@ -53,23 +50,25 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
     """Fill in every default. A `stored` run keeps its settings: only its budget may change."""
     data = stored.model_dump() if stored else {}
     if isinstance(source, str | Path):
-        name, file = str(source), read_yaml(Path(source))
+        name, file, folder = str(source), read_yaml(Path(source)), Path(source).parent
     else:
-        name, file = "config", dict(source or {})
+        name, file, folder = "config", dict(source or {}), Path()
     parse(Config, file, name)
-    for layer in (file, flags):
-        given = {key: value for key, value in layer.items() if value is not None}
+    for layer, where in ((file, folder), (flags, Path())):
+        given = _anchored({key: value for key, value in layer.items() if value is not None}, where)
         if given.keys() & BUDGET:
             data |= dict.fromkeys(BUDGET)
-        data = _merged(data, given)
+        data = merged(data, given)
     config = parse(Config, data, "")
 
-    task = entry(config.task)
-    defaults: dict[str, Any] = {"algo": task.algo, "slots": task.slots, "episodes": task.episodes}
+    task = entry(config.chosen_task)
+    defaults: dict[str, Any] = {"task": config.chosen_task, "algo": task.algo, "slots": task.slots, "episodes": task.episodes}
     if config.minutes is None:
         defaults["steps"] = task.steps
     config = config.model_copy(update={k: v for k, v in defaults.items() if getattr(config, k) is None})
     for key, value in stored or ():
+        if key == "task" and same_task(config.chosen_task, value):
+            continue
         if key not in BUDGET and getattr(config, key) != value:
             raise InputError(
                 f"This run was started with {key}: {value}, and resuming cannot change that. "
@@ -78,9 +77,16 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
     return config
 
 
-def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(under)
-    for key, value in over.items():
-        nested = isinstance(value, Mapping) and isinstance(under.get(key), Mapping)
-        merged[key] = _merged(under[key], value) if nested else value
-    return merged
+def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """With its paths taken from `folder`, so that the saved config means the same from anywhere."""
+
+    def absolute(path: str | Path) -> str:
+        return os.path.abspath(folder / Path(path).expanduser())  # noqa: PTH100 (a linked file keeps its place)
+
+    if settings.get("robot", "panda") not in BUILT_IN:
+        settings["robot"] = absolute(settings["robot"])
+    if "packages" in settings:
+        settings["packages"] = {name: absolute(path) for name, path in settings["packages"].items()}
+    if own := own_task(settings.get("task", "")):
+        settings["task"] = f"{absolute(own[0])}:{own[1]}"
+    return settings

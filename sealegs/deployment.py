@@ -14,7 +14,7 @@ from robot_bridge.plant import RosPlant
 from robot_bridge.processes import START_SECONDS, Child, require_ros
 from robot_bridge.profile import PROFILES, SIM_NAMESPACE, Profile, load_profile
 from sealegs.console import say
-from sealegs.run_folder import Stored
+from sealegs.run_folder import Stored, WaypointSource
 from sealegs.scores import RECORDED_TRIALS, Measurement, Scores, measure, trial_length
 from sim.engines import ENGINES
 from sim.envs.arm import ArmEnv
@@ -42,12 +42,13 @@ def simulate(
     profile: str | Path = "sim",
     seed: int = 0,
     set: Mapping[str, float] | None = None,
+    task: str | None = None,
 ) -> Iterator[SimulatedArm]:
     """Run the policy's arm and scene as a ROS 2 node, in real time, for the length of a `with` block.
 
     Its hidden parameters are drawn from the full ranges by `seed`, with those in `set` pinned.
     """
-    world = Stored.open(run).world
+    world = Stored.open(run, task).world
     choose("engine", engine, ENGINES)
     at_least("seed", seed, 0)
     settings = SimArmSettings(
@@ -73,6 +74,8 @@ def deploy(
     episodes: int | None = None,
     trials: int = 1,
     seed: int = 0,
+    task: str | None = None,
+    waypoints: WaypointSource = None,
     yes: bool = False,
     quiet: bool = False,
 ) -> Scores:
@@ -80,10 +83,15 @@ def deploy(
 
     `sim`, or the profile `sim`, aims at the simulated arm. Without `yes`, the operator is asked first.
     """
-    stored = Stored.open(run)
+    stored = Stored.open(run, task).following(waypoints)
     length = trial_length(stored, trials, episodes, seed)
     simulated = sim or profile == "sim"
     settings = StreamSettings(stored.world, _profile_for(stored.world, profile), SIM_NAMESPACE if simulated else "")
+    if stored.world.arm and stored.world.arm.guesses and not simulated:
+        raise InputError(
+            f"The description of {stored.world.arm.name} left some things to guesswork, so a real arm is not driven. "
+            f"Set {' and '.join(stored.world.arm.guesses)} in a config, and train again."
+        )
     require_ros()
     if not yes:
         _confirm(settings)
@@ -113,6 +121,7 @@ def measure_over_ros(
     try:
         with closing(RosPlant(settings, environment, say)) as plant:
             env = ArmEnv(task, rig, stored.world.space({}), plant)
+            stored.policy.check_fit(env)
             measurement = measure(env, adapter, where, trials, episodes, seed, on_episode, False, record)
     finally:
         gc.unfreeze()
@@ -123,13 +132,15 @@ def measure_over_ros(
 
 def _profile_for(world: World, name: str | Path) -> Profile:
     profile, (_, rig) = load_profile(name), world.set_up()
+    if rig.gripper:
+        raise InputError(f"The ROS 2 bridge does not drive a gripper, which {world.task} needs. Use `sealegs eval`.")
     if profile is PROFILES["sim"]:
         # The simulated arm's table is the policy's own.
-        return profile.model_copy(update={"table_height": world.scene.table.height})
-    if abs(profile.table_height - world.scene.table.height) > TABLE_TOLERANCE:
+        return profile.model_copy(update={"table_height": rig.scene.table.height})
+    if abs(profile.table_height - rig.scene.table.height) > TABLE_TOLERANCE:
         raise InputError(
             f"The profile's table_height is {profile.table_height:g} m, but the policy was trained for "
-            f"{world.scene.table.height:g} m. Mend the profile, or train with scene.table.height set."
+            f"{rig.scene.table.height:g} m. Mend the profile, or train with scene.table.height set."
         )
     if profile.joints and sorted(profile.joints) != sorted(rig.arm.joint_names):
         raise InputError(f"The profile's joints must be {rig.arm.joint_names}, in the controller's order.")
@@ -140,7 +151,7 @@ def _confirm(settings: StreamSettings) -> None:
     kind = "SIMULATED" if settings.namespace else "REAL"
     if not (sys.stdin and sys.stdin.isatty()):
         raise InputError(f"This would move a {kind} arm, and there is no terminal to confirm on. Pass --yes.")
-    size = " x ".join(f"{side * 100:g}" for side in settings.world.scene.tool.size)
+    size = " x ".join(f"{side * 100:g}" for side in settings.world.set_up()[1].scene.tool.extent)
     say(
         f"This will move a {kind} arm through {settings.profile.controller}, with a tool of {size} cm, "
         "at up to its joints' full speed and close to the table.\nType yes to go on:"

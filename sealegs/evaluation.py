@@ -1,18 +1,20 @@
 """`sealegs eval`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from curriculum.errors import InputError, choose
 from policies.trial import Episode
 from sealegs.console import progress
-from sealegs.run_folder import Stored
+from sealegs.run_folder import Stored, WaypointSource, output_path
 from sealegs.scores import RECORDED_TRIALS, Measurement, Scores, measure, trial_length
+from sealegs.sweep import Grid
 from sim.engines import ENGINES
 from sim.world import entry
 
+VIDEOS, PLOTS = (".mp4", ".webm"), (".png", ".svg", ".pdf")
 SLOTS = {"mujoco": 500, "pybullet": 25}
 """Trials at once. Each PyBullet slot is a physics client of its own, and costs memory."""
 
@@ -26,19 +28,41 @@ def evaluate(
     seed: int = 0,
     set: Mapping[str, float] | None = None,
     task: str | None = None,
+    waypoints: WaypointSource = None,
+    video: str | Path | None = None,
+    sweep: str | Sequence[str] = (),
+    plot: str | Path | None = None,
     quiet: bool = False,
 ) -> Scores:
     """Score a policy on draws from its task's full ranges, with the parameters in `set` pinned.
 
     A trial is `episodes` episodes on one draw. A run folder keeps the result for its report.
+    `video` shows the first trials. `sweep` has one or two of `NAME` or `NAME=LOW:HIGH`: the trials are
+    then spread over a grid of their values, and `plot` shows where the policy fails.
     """
-    stored = Stored.open(run, task)
-    if task is None and stored.world.imports_module:
-        raise InputError(
-            f"This policy's task imports a module. If you trust it, name it again: --task {stored.world.task}"
-        )
-    measurement = measure_in_simulation(stored, engine, trials, episodes, seed, set or {}, quiet)
+    stored = Stored.open(run, task).following(waypoints)
+    grid = Grid.parse([sweep] if isinstance(sweep, str) else sweep, set or {})
+    # Before the trials, so that a wrong name does not cost them.
+    if video is not None:
+        if stored.world.arm is None:
+            raise InputError(f"The task {stored.world.task} has no arm to film. Leave --video out.")
+        video = output_path(video, VIDEOS)
+    if grid:
+        plot = output_path(plot or f"{Path(run, 'sweep') if stored.folder else run}.png", PLOTS)
+    elif plot is not None:
+        raise InputError("A plot shows a sweep. Give --sweep NAME, or leave --plot out.")
+
+    measurement = measure_in_simulation(stored, engine, trials, episodes, seed, set or {}, quiet, grid=grid)
+    if measurement.scores.sweep:
+        from sealegs.reporting.plots import save_sweep
+
+        measurement.scores.sweep["plot"] = str(plot)
+        save_sweep(measurement.scores, Path(plot or ""))
     measurement.keep(stored)
+    if video is not None:
+        from sealegs.drawing.video import save_video
+
+        save_video(stored.world, measurement.recorded, Path(video))
     return measurement.scores
 
 
@@ -52,10 +76,13 @@ def measure_in_simulation(
     quiet: bool,
     slots: int | None = None,
     record: int = RECORDED_TRIALS,
+    grid: Grid | None = None,
 ) -> Measurement:
     choose("engine", engine, ENGINES)
     length, world = trial_length(stored, trials, episodes, seed), stored.world
     space = world.evaluation_space(stored.policy.header.configured_ranges, pins)
+    if grid:
+        space, trials = grid.widen(space), grid.whole(trials)
     most = slots or (SLOTS[engine] if world.arm else entry(world.task).slots)
     count = math.ceil(trials / math.ceil(trials / most))
     where = f"{engine}, in process" if world.arm else world.task
@@ -65,4 +92,4 @@ def measure_in_simulation(
             show((done + min(count, trials - done) * (index + 1) / length) / trials, where)
 
         stored.policy.check_fit(env)
-        return measure(env, stored.policy.adapter(), where, trials, length, seed, on_episode, record=record)
+        return measure(env, stored.policy.adapter(), where, trials, length, seed, on_episode, record=record, grid=grid)

@@ -1,19 +1,27 @@
 """What a run keeps on disk. Files are written whole or not at all."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import Field
 
 from curriculum.errors import InputError
-from curriculum.settings import parse
+from curriculum.settings import Settings, parse, read_yaml
 from policies.file import Policy
+from sim.arm import Vector
+from sim.tasks.contract import same_task
 from sim.world import World
 
 LOCK, PARTIAL = ".lock", ".partial"
+WaypointSource = str | Path | Sequence[Sequence[float]] | None
+
+
+class Waypoints(Settings):
+    waypoints: tuple[Vector, ...] = Field(min_length=1)
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -29,6 +37,16 @@ def write_whole(path: Path, data: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def output_path(path: str | Path, suffixes: Sequence[str]) -> Path:
+    """Check the name of a file that the user asks for."""
+    path = Path(path)
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot tell a format from the name {path}. End it in {' or '.join(suffixes)}.")
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}. Name a file in a folder that exists and can be written to.")
+    return path
 
 
 class RunFolder:
@@ -72,14 +90,30 @@ class Stored:
     folder: RunFolder | None
 
     @classmethod
-    def open(cls, run: str | Path, task: str | None = None) -> "Stored":
-        """`task` repeats the name of a task that imports a module, which a file alone may not ask for."""
+    def open(cls, run: str | Path, task: str | None = None, to_run: bool = True) -> "Stored":
+        """`task` repeats the name of a task that runs code, which a file alone may not ask for."""
         folder = RunFolder(run) if Path(run).is_dir() else None
         path = folder.policy if folder else Path(run)
         if not path.is_file():
             raise InputError(f"There is no policy at {path}. Give a run folder or a policy file from `sealegs train`.")
         policy = Policy.load(path)
         world = parse(World, policy.header.world, str(path))
-        if task not in (None, world.task):
-            raise InputError(f"{path} was trained on {world.task}, not {task}. Leave --task out, or repeat that name.")
+        if task is not None:
+            if not same_task(task, world.task):
+                raise InputError(f"{path} was trained on {world.task}, not {task}. Leave --task out, or repeat that name.")
+            world = world.model_copy(update={"task": task})
+        elif to_run:
+            world.require_inert()
         return cls(policy, world, folder)
+
+    def following(self, waypoints: WaypointSource) -> "Stored":
+        """With the user's waypoints in place of `track`'s random paths."""
+        if waypoints is None:
+            return self
+        if isinstance(waypoints, str | Path):
+            given = parse(Waypoints, read_yaml(Path(waypoints)), str(waypoints))
+        else:
+            given = parse(Waypoints, {"waypoints": [list(point) for point in waypoints]}, "")
+        world = self.world.model_copy(update=given.model_dump())
+        world.set_up()
+        return replace(self, world=world)

@@ -18,6 +18,7 @@ from policies.threads import one_torch_thread
 from policies.trial import Adapter, Episode, run_trial
 from sealegs.console import say
 from sealegs.run_folder import Stored, write_whole
+from sealegs.sweep import Grid
 
 RECORDED_TRIALS = 6
 """How many trials a result keeps step by step, for the report's animation."""
@@ -40,6 +41,8 @@ class Scores:
     seed: int
     ranges: Ranges
     """What the hidden parameters were drawn from; empty where the arm has its own."""
+    sweep: dict[str, Any] | None = None
+    """Of a sweep: each parameter's `values`, and over their grid the last episode's `success` and `error`."""
 
     def rows(self) -> list[list[str]]:
         """A heading, then one row an episode, without the columns that the task does not have."""
@@ -47,7 +50,7 @@ class Scores:
             "episode": [str(number + 1) for number in range(len(self.success))],
             "success": [f"{share:.1%}" for share in self.success if share is not None],
             "95% interval": [f"{ends[0]:.1%} to {ends[1]:.1%}" for ends in self.interval if ends],
-            "mean error": [f"{error * 100:.1f} cm" for error in self.error if error is not None],
+            "mean error": [f"{error * 100:.2f} cm" for error in self.error if error is not None],
             "mean return": [f"{value:.3f}" for value in self.returns if value is not None],
         }
         whole = [[name, *cells] for name, cells in columns.items() if len(cells) == len(self.success)]
@@ -61,7 +64,8 @@ class Scores:
     def table(self) -> str:
         rows = self.rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join([self.title(), *("  ".join(map(str.rjust, row, widths)) for row in rows)])
+        lines = [self.title(), *("  ".join(map(str.rjust, row, widths)) for row in rows)]
+        return "\n".join(lines + ([f"The sweep's plot is {self.sweep['plot']}"] if self.sweep else []))
 
 
 @dataclass(frozen=True)
@@ -110,11 +114,13 @@ def evaluation_trials(
     seed: int,
     record: int = 0,
     on_episode: Callable[[int, int, Episode], None] = lambda *_: None,
+    grid: Grid | None = None,
 ) -> Iterator[tuple[int, list[Episode]]]:
     """Run the trials that `seed` stands for. Yields each batch, with the number of trials before it."""
     rng = np.random.default_rng(derive(Stream.EVALUATION_DRAWS, seed))
     for done in range(0, trials, env.num_envs):
-        env.set_draws(env.space.sample(rng, env.num_envs))
+        draws = env.space.sample(rng, env.num_envs)
+        env.set_draws(grid.pin(env.space, draws, done) if grid else draws)
         start = None if done else derive(Stream.EVALUATION_EPISODES, seed)
         yield done, run_trial(env, adapter, episodes, start, done < record, partial(on_episode, done))
 
@@ -130,10 +136,11 @@ def measure(
     on_episode: Callable[[int, int, Episode], None],
     draws_apply: bool = True,
     record: int = RECORDED_TRIALS,
+    grid: Grid | None = None,
 ) -> Measurement:
     """Run the trials, as many at once as `env` has slots. `on_episode` hears (first trial, episode, its data)."""
     batches, recorded = [], []
-    for done, trial in evaluation_trials(env, adapter, trials, episodes, seed, record, on_episode):
+    for done, trial in evaluation_trials(env, adapter, trials, episodes, seed, record, on_episode, grid):
         batches.append([(e.success, e.error, e.reward.sum(0), e.blown) for e in trial])
         for slot in range(min(env.num_envs, min(record, trials) - done) if env.snapshot() else 0):
             hidden = env.draws.row(slot) if draws_apply else {}
@@ -151,6 +158,7 @@ def measure(
         blown=int(blown.sum()),
         seed=seed,
         ranges=env.space.ranges() if draws_apply else {},
+        sweep=grid.summary(env.space, success[-1], error[-1]) if grid else None,
     )
     return Measurement(scores, recorded)
 

@@ -1,8 +1,10 @@
 """`sealegs train`."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 import yaml
@@ -15,8 +17,8 @@ from curriculum.space import Ranges
 from policies.learners import learner_class
 from policies.threads import one_torch_thread
 from sealegs.config import Config, ConfigSource, resolve
-from sealegs.console import progress
-from sealegs.run_folder import RunFolder, write_whole
+from sealegs.console import progress, say
+from sealegs.run_folder import RunFolder, Stored, write_whole
 from sealegs.runner import Runner
 from sim.world import World
 
@@ -35,7 +37,10 @@ class Trained:
 def train(
     out: str | Path,
     *,
-    robot: str | None = None,
+    robot: str | Path | None = None,
+    tip: str | None = None,
+    xacro_args: Mapping[str, str] | None = None,
+    packages: Mapping[str, str | Path] | None = None,
     task: str | None = None,
     algo: str | None = None,
     curriculum: str | None = None,
@@ -58,13 +63,20 @@ def train(
         stored = parse(Config, read_yaml(folder.config), str(folder.config))
     else:
         raise InputError(f"There is no run to resume in {out}. Check the path, or start one without --resume.")
-    flags = dict(robot=robot, task=task, algo=algo, curriculum=curriculum, seed=seed, steps=steps, minutes=minutes)
+    flags: dict[str, Any] = dict(robot=robot, tip=tip, xacro_args=xacro_args, packages=packages, task=task, algo=algo)
+    flags |= dict(curriculum=curriculum, seed=seed, steps=steps, minutes=minutes)
     settings = resolve(config, flags, stored)
     assert settings.algo and settings.slots and settings.episodes
 
     # All that can be wrong with the input shows before anything is written.
     kind = learner_class(settings.algo)
-    world = World.create(settings.task, settings.robot, settings.scene, settings.gym)
+    if resume and folder.policy.exists():
+        # The description may have moved or changed since, and the policy has learned the arm as it was.
+        world = Stored.open(out, settings.task if task or config else None).world
+    else:
+        if resume and not (task or config):
+            World(task=settings.chosen_task).require_inert()
+        world = World.create(settings, lambda note: say(f"Note: {note}", quiet))
     space = world.space(settings.ranges)
     schedule = choose("curriculum", settings.curriculum, CURRICULA)(space, settings.adr)
     with one_torch_thread(), closing(world.make_env(space, settings.slots)) as env:

@@ -9,15 +9,12 @@ from numba import njit
 
 from curriculum.space import Array
 from sim.arm import Arm
-from sim.kinematics import Chain, place
-from sim.scene import Scene
-
-CLEARANCE = 0.003
-"""Metres kept from the workspace's faces. It covers the spline's cutting of corners."""
+from sim.clearance import BOUNDS, CLEARANCE, Checks, Clearance, gap, workbench
+from sim.kinematics import place
 
 
 class Limiter:
-    def __init__(self, arm: Arm, scene: Scene, period: float, count: int) -> None:
+    def __init__(self, arm: Arm, clearance: Clearance, period: float, count: int) -> None:
         """For `count` arms that are each given a target every `period` seconds."""
         self._limits = np.array(
             [
@@ -27,13 +24,11 @@ class Limiter:
                 arm.limit("acceleration") * period**2,
             ]
         )
-        self._origins = Chain(arm, scene.tool.offset).origins
-        low = np.maximum(scene.workspace.low, (-np.inf, -np.inf, scene.table.height))
-        self._box = np.array(
-            [low + CLEARANCE, np.subtract(scene.workspace.high, CLEARANCE), np.divide(scene.tool.size, 2)]
-        )
+        self._clearance = clearance
         self._waypoints = np.zeros((3, count, len(arm.joints)))
         self._target = np.zeros((count, len(arm.joints)))
+        # (N, C) metres that each check surely has to spare at the waypoint, so that far things cost nothing.
+        self._spare = np.zeros((count, len(clearance.names)))
 
     @property
     def waypoint(self) -> Array:
@@ -43,10 +38,12 @@ class Limiter:
     def reset(self, rows: Array, q: Array) -> None:
         """Put the chosen arms at rest at q (J,)."""
         self._waypoints[:, rows] = self._target[rows] = q
+        self._spare[rows] = self._clearance.gaps(q[None])
 
     def step(self, target: Array, active: Array) -> None:
         """Begin a period toward target (N, J) rad. A row that is not finite brakes to rest."""
-        _step(self._limits, self._origins, self._box, self._waypoints, self._target, target, active)
+        # Unpacked, because Numba takes longer to recognise a named tuple than to check an arm.
+        _step(self._limits, self._waypoints, self._target, self._spare, target, active, *self._clearance.checks)
 
     def command(self, phase: float) -> Array:
         """(N, J) rad at `phase`, 0 to 1, of the current period."""
@@ -54,10 +51,6 @@ class Limiter:
         if phase == 1:
             return (middle + after) / 2
         return middle + (before - middle) * ((1 - phase) ** 2 / 2) + (after - middle) * (phase**2 / 2)
-
-    def intrusion(self, q: Array) -> float:
-        """Metres by which the tool at q (J,) is outside the workspace, less its clearance."""
-        return _intrusion(self._origins, self._box, q, np.empty_like(self._origins))
 
 
 @njit(cache=True, inline="always", error_model="numpy")
@@ -94,47 +87,99 @@ def _brake(limits: Array, q: Array, step: Array) -> bool:
     return steps > 1
 
 
-@njit(cache=True, error_model="numpy")
-def _intrusion(origins: Array, box: Array, q: Array, frames: Array) -> float:
-    place(origins, q, frames)
-    depth = 0.0
-    for axis in range(3):
-        extent = 0.0
-        for k in range(3):
-            extent += abs(frames[-1, axis, k]) * box[2, k]
-        centre = frames[-1, axis, 3]
-        depth = max(depth, box[0, axis] - centre + extent, centre + extent - box[1, axis])
-    return depth
+@njit(cache=True, inline="always")
+def _travel(levers: Array, check: int, motion: Array) -> float:
+    total = 0.0
+    for j in range(len(motion)):
+        total += levers[check, j] * abs(motion[j])
+    return total
 
 
 @njit(cache=True, error_model="numpy")
-def _step(
-    limits: Array, origins: Array, box: Array, waypoints: Array, before: Array, target: Array, active: Array
-) -> None:
-    joints, frames = target.shape[1], np.empty_like(origins)
-    q, step = np.empty(joints), np.empty(joints)
+def _spare_at(checks: Checks, check: int, start: Array, motion: Array, share: float) -> float:
+    frames = workbench(checks)
+    place(checks.origins, checks.drives, start + share * motion, frames)
+    return gap(checks.boxes, checks.carriers, checks.pairs, checks.spans, checks.bounds, check, frames) - CLEARANCE
+
+
+@njit(cache=True, error_model="numpy")
+def _passable(checks: Checks, check: int, path: Array, leg: int, before: float, after: float) -> bool:
+    """Look closer at one leg of the path, whose ends have `before` and `after` metres to spare."""
+    motion = path[leg + 1] - path[leg]
+    # An arm that starts too close to something may still move away from it.
+    if after < 0 and after < _spare_at(checks, check, path[0], motion, 0.0):
+        return False
+    # A thin obstacle could lie between the ends. Advance by no more than is known to be free.
+    travel, covered, spare = _travel(checks.levers, check, motion), 0.0, before
+    while checks.pairs[checks.spans[check], 1] != BOUNDS:
+        covered += max(spare, 0.0) + CLEARANCE
+        if covered + max(after, 0.0) + CLEARANCE >= travel:
+            break
+        spare = _spare_at(checks, check, path[leg], motion, covered / travel)
+        if spare < 0 and spare < _spare_at(checks, check, path[0], motion, 0.0):
+            return False
+    return True
+
+
+@njit(cache=True, error_model="numpy")
+def _step(limits: Array, waypoints: Array, before: Array, spare: Array, target: Array, active: Array, *parts: Array) -> None:
+    checks = Checks(*parts)
+    origins, drives, boxes, carriers, pairs, spans, levers, bounds = parts
+    joints, frames = target.shape[1], workbench(checks)
+    q, step, span = np.empty(joints), np.empty(joints), np.empty(joints)
+    path = np.empty((int((limits[2] / limits[3]).max()) + 4, joints))
+    near, last, fresh = np.empty(len(levers), np.int64), np.empty(len(levers)), np.empty(len(levers))
     for n in range(len(target)):
         if not active[n]:
             continue
-        finite, moving = True, False
+        finite, moving, watched = True, False, 0
         for j in range(joints):
             finite = finite and np.isfinite(target[n, j])
             waypoints[0, n, j], waypoints[1, n, j] = waypoints[1, n, j], waypoints[2, n, j]
         safe = finite
-        if finite:
+        for j in range(joints if finite else 0):
+            here = path[0, j] = waypoints[1, n, j]
+            # Move as the target does, and close any lag no faster than can be stopped.
+            lag = before[n, j] - here
+            wanted = target[n, j] - before[n, j] + np.copysign(_stoppable(abs(lag), limits[3, j]), lag)
+            step[j] = _allowed(limits, j, here, here - waypoints[0, n, j], wanted)
+            waypoints[2, n, j] = q[j] = here + step[j]
+            moving, span[j] = moving or step[j] != 0, 0.0
+        if finite and not moving:
+            before[n] = target[n]
+            continue
+
+        # Take the step only if a stop begun right after it would keep clear of everything.
+        legs = 0
+        while moving and legs + 1 < len(path):
+            legs += 1
             for j in range(joints):
-                here = waypoints[1, n, j]
-                # Move as the target does, and close any lag no faster than can be stopped.
-                lag = before[n, j] - here
-                wanted = target[n, j] - before[n, j] + np.copysign(_stoppable(abs(lag), limits[3, j]), lag)
-                step[j] = _allowed(limits, j, here, here - waypoints[0, n, j], wanted)
-                waypoints[2, n, j] = q[j] = here + step[j]
-                moving = moving or step[j] != 0
-            # Take the step only if a stop begun right after it would stay inside the workspace.
-            while moving and safe:
-                depth = _intrusion(origins, box, q, frames)
-                safe = depth == 0 or depth <= _intrusion(origins, box, waypoints[1, n], frames)
-                moving = _brake(limits, q, step)
+                path[legs, j] = q[j]
+                span[j] += abs(step[j])
+            moving = _brake(limits, q, step)
+        for check in range(len(levers) if finite else 0):
+            if spare[n, check] < _travel(levers, check, span):
+                near[watched], last[watched] = check, spare[n, check]
+                watched += 1
+        for leg in range(legs if watched else 0):
+            place(origins, drives, path[leg + 1], frames)
+            for j in range(joints):
+                step[j] = path[leg + 1, j] - path[leg, j]
+            for index in range(watched):
+                check = near[index]
+                travel = _travel(levers, check, step)
+                now = last[index] - travel
+                if now < 0 or leg == 0:
+                    now = gap(boxes, carriers, pairs, spans, bounds, check, frames) - CLEARANCE
+                    solid = pairs[spans[check], 1] != BOUNDS
+                    if safe and (now < 0 or (solid and last[index] + now + 2 * CLEARANCE < travel)):
+                        safe = _passable(checks, check, path, leg, last[index], now)
+                last[index] = now
+                if leg == 0:
+                    fresh[index] = now
+            if not safe:
+                break
+
         if not safe:
             for j in range(joints):
                 step[j] = waypoints[1, n, j] - waypoints[0, n, j]
@@ -142,3 +187,8 @@ def _step(
             _brake(limits, waypoints[2, n], step)
         for j in range(joints):
             before[n, j] = target[n, j] if finite else waypoints[2, n, j]
+            step[j] = waypoints[2, n, j] - waypoints[1, n, j]
+        for check in range(len(levers)):
+            spare[n, check] -= _travel(levers, check, step)
+        for index in range(watched if safe else 0):
+            spare[n, near[index]] = fresh[index]

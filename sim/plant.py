@@ -1,5 +1,6 @@
 """Joint targets in, readings out: the seam at which a real arm replaces a simulated one."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,14 +8,15 @@ import numpy as np
 from numba import njit
 
 from curriculum.space import Array, Draws, Space
-from sim.engines import Engine, make_engine
+from sim.engines import make_engine
+from sim.engines.base import Engine
 from sim.rig import CONTROL_PERIOD, Rig
 from sim.tasks.base import Task
 
 ENCODER_NOISE = 1e-4
 """Radians, one standard deviation."""
 POSE_NOISE = 1e-3
-"""Metres, one standard deviation."""
+"""Metres, one standard deviation. A box's yaw is as uncertain as its corners are."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Reading:
     """(N, J) rad, measured."""
     object_pose: Array
     """(N, 7): position in metres, then a quaternion x, y, z, w; root frame."""
+    opening: Array
+    """(N,) metres between the gripper's pads."""
     sent: Array
     """(N, J) rad: the last target, as the limiter let it through."""
     blown: Array
@@ -40,8 +44,11 @@ class Plant(Protocol):
     def reset(self, rows: Array, seed: int | None) -> Reading:
         """Bring the given arms to their start pose, with the object at its start."""
 
-    def step(self, target: Array, active: Array) -> Reading:
-        """Move the active (N,) arms toward target (N, J) rad, through the limiter, for a control period."""
+    def step(self, target: Array, active: Array, grip: Array | None = None) -> Reading:
+        """Move the active (N,) arms toward target (N, J) rad, through the limiter, for a control period.
+
+        `grip` (N,) runs from 0, open, to 1, closed.
+        """
 
     def close(self) -> None: ...
 
@@ -55,6 +62,10 @@ def sense(engine: Engine, rows: Array, rng: np.random.Generator) -> tuple[Array,
     """Joint positions (N, J) and object poses (N, 7), with the sensors' noise in the given rows."""
     q, pose = engine.q.copy(), engine.object_pose.copy()
     _add_noise(q, pose, rows, rng.standard_normal((len(rows), q.shape[1] + 3)))
+    thing = engine.rig.scene.object
+    if thing and not thing.round:
+        half = rng.standard_normal((len(rows), 1)) * POSE_NOISE / math.hypot(*thing.extent[:2])
+        pose[rows, 3:] = np.cos(half) * pose[rows, 3:] + np.sin(half) * pose[rows][:, [4, 3, 6, 5]] * (-1, 1, 1, -1)
     return q, pose
 
 
@@ -85,9 +96,9 @@ class SimulatedPlant:
         self._teleport(rows)
         return self._read(np.arange(self.count), np.zeros(self.count, bool))
 
-    def step(self, target: Array, active: Array) -> Reading:
+    def step(self, target: Array, active: Array, grip: Array | None = None) -> Reading:
         self._limiter.step(target, active)
-        blown = self.engine.step(self._limiter.command(1), active)
+        blown = self.engine.step(self._limiter.command(1), active, grip)
         if blown.any():
             self._teleport(np.flatnonzero(blown))
         return self._read(active.nonzero()[0], blown)
@@ -101,4 +112,4 @@ class SimulatedPlant:
         self.engine.place_object(rows, self._task.place_object(self._places, len(rows)))
 
     def _read(self, rows: Array, blown: Array) -> Reading:
-        return Reading(*sense(self.engine, rows, self._noise), self._limiter.waypoint.copy(), blown)
+        return Reading(*sense(self.engine, rows, self._noise), self.engine.opening, self._limiter.waypoint.copy(), blown)

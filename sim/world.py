@@ -1,22 +1,31 @@
 """A task and all that it runs in, as plain data from which its environments are built."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field
 
 from curriculum.errors import InputError, choose
 from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings
 from curriculum.space import Parameter, Ranges, Space
-from sim.arm import Arm
+from sim.arm import Arm, Vector
+from sim.description.settings import Robot
 from sim.envs import bandit
 from sim.envs.arm import ArmEnv
 from sim.envs.gym import GymEnv, GymSettings
+from sim.planning import plan
 from sim.plant import SimulatedPlant
-from sim.rig import ARM_PARAMETERS, CONTROL_PERIOD, Rig
-from sim.robots import load_arm
-from sim.scene import Scene
+from sim.rig import CONTROL_PERIOD, TASK_PARAMETERS, Rig, arm_parameters
+from sim.scene import Layout, Scene, SceneSettings
 from sim.tasks.base import Task
+from sim.tasks.contract import blamed, load_task, own_task
+from sim.tasks.pick import Pick
+from sim.tasks.push import Push
 from sim.tasks.slide import Slide
+from sim.tasks.track import Track
 
 GYM = "gym:"
 
@@ -34,31 +43,81 @@ class Entry:
 
 TASKS = {
     "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide),
+    "track": Entry("guided", episodes=3, slots=128, steps=6_000_000, arm_task=Track),
+    "push": Entry("guided", episodes=3, slots=128, steps=4_000_000, arm_task=Push),
+    "pick": Entry("guided", episodes=3, slots=128, steps=4_000_000, arm_task=Pick),
     "bandit": Entry("rl2", episodes=10, slots=1024, steps=4_000_000),
 }
 GYM_ENTRY = Entry("rl2", episodes=2, slots=16, steps=500_000)
+OWN_ENTRY = Entry("guided", episodes=3, slots=128, steps=3_000_000)
 
 
 def entry(task: str) -> Entry:
-    return GYM_ENTRY if task.startswith(GYM) else choose("task", task, TASKS, also=f"{GYM}ID")
+    if task.startswith(GYM):
+        return GYM_ENTRY
+    return OWN_ENTRY if own_task(task) else choose("task", task, TASKS, also=f"{GYM}ID, FILE.py:CLASS")
+
+
+def task_class(task: str) -> type[Task] | None:
+    """None for a task without an arm. For a user's own task, this runs its file."""
+    own = own_task(task)
+    return load_task(*own) if own else entry(task).arm_task
+
+
+class WorldSettings(Robot):
+    """What the user says of it."""
+
+    task: str | None = None
+    scene: SceneSettings = SceneSettings()
+    layout: dict[str, Any] = Field(default_factory=dict)
+    """Keys of `Layout`."""
+    gym: GymSettings = GymSettings()
+
+    @property
+    def chosen_task(self) -> str:
+        """A strike is beyond many arms, and following a path is the first thing to run on any."""
+        return self.task or ("slide" if self.robot == "panda" else "track")
 
 
 class World(Settings):
     task: str
     revision: int = 1
     arm: Arm | None = None
-    scene: Scene = Scene()
+    scene: Scene | None = None
+    layout: Layout = Layout()
+    home: tuple[float, ...] = ()
+    """The joints' positions at the start of an episode."""
     control_period: float | None = None
     gym: GymSettings = GymSettings()
+    waypoints: tuple[Vector, ...] = ()
+    """In place of `track`'s random paths. No policy file has them."""
 
     @classmethod
-    def create(
-        cls, task: str, robot: str = "panda", scene: Scene | None = None, gym: GymSettings | None = None
-    ) -> "World":
-        arm, kind = load_arm(robot), entry(task).arm_task
+    def create(cls, settings: WorldSettings, tell: Callable[[str], None] = lambda note: None) -> "World":
+        """`tell` hears what was assumed, repaired or made smaller."""
+        # Only now, because the mesh library is slow to load and a stored policy never needs it.
+        from sim.description.loading import describe
+
+        if task_class(settings.chosen_task) is None:
+            if settings.robot != "panda":
+                raise InputError(f"The task {settings.task} has no arm. Leave --robot out, or choose an arm task.")
+            return cls(task=settings.chosen_task, gym=settings.gym)
+        described = describe(settings)
+        for note in described.notes:
+            tell(note)
+        return cls.around(described.arm, settings, tell)
+
+    @classmethod
+    def around(cls, arm: Arm, settings: WorldSettings, tell: Callable[[str], None]) -> "World":
+        name, kind = settings.chosen_task, task_class(settings.chosen_task)
         if kind is None:
-            return cls(task=task, gym=gym or GymSettings())
-        return cls(task=task, revision=kind.revision, arm=arm, scene=scene or Scene(), control_period=CONTROL_PERIOD)
+            raise InputError(f"The task {name} has no arm. Choose an arm task.")
+        with blamed(name):
+            fitted = plan(kind, name, arm, settings.scene, settings.layout)
+        for note in fitted.notes:
+            tell(note)
+        fields = {"scene": fitted.scene, "layout": fitted.layout, "home": fitted.home}
+        return cls(task=name, revision=kind.revision, arm=arm, control_period=CONTROL_PERIOD, **fields)
 
     def space(self, ranges: Mapping[str, tuple[float, float]]) -> Space:
         """The task's full ranges, with `ranges` laid over them."""
@@ -66,8 +125,13 @@ class World(Settings):
             return Space(tuple(Parameter(name, *ends) for name, ends in ranges.items()))
         if self.arm is None:
             return bandit.SPACE.with_ranges(ranges)
-        scatter = 2 * len(self.arm.joints)
-        return Space(ARM_PARAMETERS + self._task().parameters, scatter).with_ranges(ranges)
+        factors, own = {"object.mass": self.layout.mass_scale, "object.size": self.layout.scale}, []
+        for name, ends in self._kind().ranges.items():
+            low, high = (round(end * factors.get(name, 1), 9) for end in ends)
+            own.append(Parameter(name, low, high, *TASK_PARAMETERS[name]))
+        # Two for each joint, and the bearing of an offset centre of mass.
+        scatter = 2 * len(self.arm.joints) + ("object.com" in self._kind().ranges)
+        return Space((*arm_parameters(self.layout), *own), scatter).with_ranges(ranges)
 
     def evaluation_space(self, configured: Ranges, pins: Mapping[str, float]) -> Space:
         """The task's own full ranges, whatever training used. A Gymnasium task has only the configured ones."""
@@ -76,30 +140,43 @@ class World(Settings):
         return self.space({}).pinned(pins)
 
     @property
-    def imports_module(self) -> bool:
-        """Gymnasium reads an ID of the form `module:name` as an import."""
+    def runs_code(self) -> bool:
+        """A user's own task is a Python file, and Gymnasium reads an ID of the form `module:name` as an import."""
         return ":" in self.task.removeprefix(GYM)
 
+    def require_inert(self) -> None:
+        if self.runs_code:
+            raise InputError(f"This policy's task runs Python code. If you trust it, name it again: --task {self.task}")
+
     def set_up(self) -> tuple[Task, Rig]:
-        if self.arm is None:
+        if self.arm is None or self.scene is None:
             raise InputError(f"The task {self.task} has no arm. Use `sealegs eval`, or train on an arm task.")
-        task = self._task()
-        return task, Rig(self.arm, self.scene, task.start_pose())
+        task = self._kind()(self.scene, self.layout)
+        if self.waypoints:
+            if not isinstance(task, Track):
+                raise InputError(f"Only `track` follows waypoints, and this policy is for {self.task}. Leave them out.")
+            task.follow(np.array(self.waypoints))
+        return task, Rig(self.arm, self.scene, self.layout, np.array(self.home), task.contact)
 
     def make_env(self, space: Space, count: int, engine: str = "mujoco") -> MetaEnv:
         """`count` slots. Tasks without an arm bring their own physics, whatever the engine."""
         if self.task.startswith(GYM):
             return GymEnv(self.task.removeprefix(GYM), self.gym, space, count)
-        if entry(self.task).arm_task is None:
+        if self.arm is None:
             return bandit.Bandit(space, count)
         task, rig = self.set_up()
+        if rig.gripper and "object.size" in space.names and space["object.size"].high > 0.9 * rig.gripper.opening:
+            raise InputError(
+                f"The gripper opens {rig.gripper.opening:.3g} m, too little for an object of {space['object.size'].high:.3g} m. "
+                "Set a smaller layout.scale or object.size, or mend arm.gripper.opening."
+            )
         return ArmEnv(task, rig, space, SimulatedPlant(engine, rig, task, space, count))
 
-    def _task(self) -> Task:
-        kind = entry(self.task).arm_task
+    def _kind(self) -> type[Task]:
+        kind = task_class(self.task)
         if kind is None or (kind.revision, CONTROL_PERIOD) != (self.revision, self.control_period):
             raise InputError(
-                f"The policy was trained on revision {self.revision} of {self.task}, which this release "
-                "does not have. Upgrade sealegs, or train again."
+                f"The policy was trained on revision {self.revision} of {self.task}, which is not the one at hand. "
+                "Upgrade sealegs or restore the task, or else train again."
             )
-        return kind(self.scene)
+        return kind

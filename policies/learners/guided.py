@@ -36,7 +36,7 @@ class Revealed(MetaEnv):
 
     def __init__(self, env: MetaEnv) -> None:
         super().__init__(env.space, env.num_envs, env.signature[0] + len(env.space), env.single_action_space)
-        self._env, self.exploration = env, env.exploration
+        self._env, self.exploration, self.discount = env, env.exploration, env.discount
 
     def set_draws(self, draws: Draws) -> None:
         super().set_draws(draws)

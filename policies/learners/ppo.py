@@ -26,7 +26,8 @@ from policies.trial import Episode
 
 class PpoSettings(OnPolicySettings):
     clip: PositiveFloat = 0.2
-    discount: Share = 0.99
+    discount: Share | None = None
+    """The task's own, unless given."""
     trace: Share = 0.95
     """GAE's lambda inside an episode."""
     trial_trace: Share = 0.3
@@ -96,6 +97,7 @@ class Rl2(OnPolicy):
         log_prob[deciding] = self.actor.actions.log_prob(self.actor.head(features[deciding]), steps.action[deciding])
 
         gains: list[Array] = []
+        discount = self.env.discount if s.discount is None else s.discount
         later = np.zeros(len(slots), np.float32)
         for k, episode in reversed(list(enumerate(trial))):
             own, rest = np.moveaxis(steps.episode(value, k), -1, 0)
@@ -104,7 +106,7 @@ class Rl2(OnPolicy):
             final = self.actor.with_observation(features[last], torch.from_numpy(episode.final_observation))
             cut_off = self._value(final, privileged[last])[:, 0].numpy() * ~episode.terminated
             gain = (
-                advantages(episode.reward, own, episode.deciding, cut_off, s.discount, s.trace),
+                advantages(episode.reward, own, episode.deciding, cut_off, discount, s.trace),
                 advantages(np.zeros_like(own), rest, episode.deciding, later, 1, s.trace),
             )
             later = own[0] + rest[0] + s.trial_trace * (gain[0][0] + gain[1][0])

@@ -21,12 +21,12 @@ def report(run: str | Path, *, quiet: bool = False) -> Path:
 
     It shows every result of `evaluate` and `deploy` for the policy as it now is. With none, it makes one.
     """
-    stored = Stored.open(run)
+    stored = Stored.open(run, to_run=False)
     header, folder = stored.policy.header, stored.folder
     history = _read(folder.history) if folder and folder.history.is_file() else []
     kept = [_read(path) for path in sorted(folder.results.glob("*.json"))] if folder else []
     results = [Measurement.from_json(data) for data in kept if data["policy_steps"] == header.steps]
-    if not results and not stored.world.imports_module:
+    if not results and not stored.world.runs_code:
         results = [measure_in_simulation(stored, "pybullet", QUICK_TRIALS, None, 0, {}, quiet)]
         results[0].keep(stored)
 

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from curriculum.space import Parameter, Ranges
+from sealegs.run_folder import write_whole
 from sealegs.scores import Scores
 
 History = Sequence[dict[str, float]]
@@ -74,6 +76,30 @@ def ranges(history: History, configured: Ranges) -> str:
         axes.remove()
     figure.supxlabel("environment steps, on a logarithmic scale", fontsize=10)
     return _data_url(figure)
+
+
+def save_sweep(scores: Scores, path: Path) -> None:
+    """Success in the last episode over one or two parameters, and beside it the error."""
+    assert scores.sweep
+    (name, values), *second = scores.sweep["values"].items()
+    figure, panels = _figure(1, 2, 3.8)
+    for axes, key, unit in zip(panels, ("success", "error"), ("success (%)", "mean error (cm)"), strict=True):
+        cells = 100 * np.array(scores.sweep[key], float)
+        if second:
+            colours = {"cmap": "RdYlBu", "vmin": 0, "vmax": 100} if key == "success" else {"cmap": "YlOrRd", "vmin": 0}
+            figure.colorbar(axes.imshow(cells.T, origin="lower", aspect="auto", **colours), label=unit)  # type: ignore[arg-type]
+            axes.set_yticks(range(cells.shape[1]), [f"{value:.3g}" for value in second[0][1]])
+            axes.set_ylabel(_plain(second[0][0]))
+        else:
+            axes.plot(cells, marker="o")
+            axes.set(ylabel=unit, ylim=(-3, 103) if key == "success" else (0, None))
+        axes.set_xticks(range(len(values)), [f"{value:.3g}" for value in values], rotation=45)
+        axes.set_xlabel(_plain(name))
+    title = f"{scores.title()}; episode {len(scores.success)}, {scores.sweep['trials']} trials a point"
+    figure.suptitle(_plain(title), fontsize=10)
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150)
+    write_whole(path, picture.getvalue())
 
 
 def _figure(rows: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:

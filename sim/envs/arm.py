@@ -8,16 +8,24 @@ from curriculum.space import Array, Draws, Space
 from sim.plant import Plant, Reading
 from sim.rig import Rig
 from sim.tasks.base import Measured, Task
+from sim.tasks.contract import observation_size
+
+REVERSAL = 0.002
+"""Radians of a joint's motion over which backlash is taken up, so that its target does not jump."""
 
 
 class ArmEnv(MetaEnv):
     def __init__(self, task: Task, rig: Rig, space: Space, plant: Plant) -> None:
-        super().__init__(space, plant.count, task.observation_size, Box(-1, 1, (task.action_size,)))
+        super().__init__(space, plant.count, observation_size(task, rig), Box(-1, 1, (task.action_size,)))
         self.task, self.rig, self.plant = task, rig, plant
-        self.exploration = task.exploration
+        self.exploration, self.discount = task.exploration, task.discount
+        self._horizon = task.horizon
         self._step = np.zeros(plant.count, int)
         self._tool = np.zeros((plant.count, 3, 4))
+        self._action = np.zeros((plant.count, task.action_size))
         self._target = np.tile(rig.home, (plant.count, 1))
+        # For each joint: which side of its play it bears on, -1 to 1, and the radians added to its target for that.
+        self._side, self._taken_up = np.zeros((2, *self._target.shape))
         self._notes = np.zeros(plant.count, task.notes)
 
     def set_draws(self, draws: Draws) -> None:
@@ -25,37 +33,51 @@ class ArmEnv(MetaEnv):
         self.plant.set_draws(draws)
 
     def snapshot(self) -> dict[str, Array]:
-        return {"q": self._reading.q, "object": self._reading.object_pose, "goal": self._notes["goal"].copy()}
+        reading = self._reading
+        return {"q": reading.q, "opening": reading.opening, "object": reading.object_pose, "goal": self._notes["goal"].copy()}
 
     def close_extras(self, **kwargs: object) -> None:
         self.plant.close()
 
     def _deciding(self) -> Array:
-        return self.live & self.task.deciding(self._step)
+        self._decides = self.live & (self._step % self.task.decision_steps == 0)
+        return self._decides
 
     def _begin(self, rows: Array, seed: int | None) -> Array:
-        self._step[rows], self._target[rows] = 0, self.rig.home
+        self._step[rows], self._target[rows], self._side[rows], self._taken_up[rows] = 0, self.rig.home, 0, 0
         self._measure(self.plant.reset(rows, seed))
         self._notes[rows] = self.task.begin(self._now.object_pose[rows], self.np_random)
-        return self.task.observe(self._notes, self._now)
+        return self._observe()
 
     def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
-        poses, moving = self.task.control(self._notes, self._now, np.minimum(np.maximum(actions, -1.0, dtype=float), 1))
-        moving = moving & self.live
+        if self._decides.any():
+            self._action[self._decides] = np.clip(actions[self._decides], -1, 1)
+        command = self.task.control(self._notes, self._now, self._action)
+        moving = self.live if command.moving is None else command.moving & self.live
         # From the last command, not the encoders: their lag and noise would bend the path.
-        self.rig.chain.toward(self._reading.sent, poses, moving, self._target)
+        start, target = self._reading.sent, self._target
+        if command.slack is not None:
+            start, before = start - self._taken_up, target.copy()
+        self.rig.chain.toward(start, command.poses, moving, target, self.rig.home, self.task.lean)
+        if command.slack is not None:
+            self._side = np.clip(self._side + (target - before) / REVERSAL, -1, 1)
+            self._taken_up = self._side * self.rig.turns * command.slack[:, None] / 2
+            target = target + self._taken_up
         self._step += self.live
-        self._measure(self.plant.step(self._target, self.live))
+        self._measure(self.plant.step(target, self.live, command.grip))
 
         verdict, blown = self.task.judge(self._notes, self._now), self._reading.blown
-        over = (verdict.over | blown) & self.live
+        over = (verdict.over | blown | (self._step >= self._horizon)) & self.live
         if over.any():
             self.success[over] = (verdict.success & ~blown)[over]
             self.error[over], self.blown[over] = verdict.error[over], blown[over]
-        # The time limit is part of the job and of the observation, so nothing is truncated.
-        return self.task.observe(self._notes, self._now), verdict.reward, over, np.zeros_like(over)
+        # The time limit is part of the job, so nothing is truncated.
+        return self._observe(), verdict.reward, over, np.zeros_like(over)
+
+    def _observe(self) -> Array:
+        return np.asarray(self.task.observe(self._notes, self._now), np.float32)
 
     def _measure(self, reading: Reading) -> None:
         self._reading = reading
         self.rig.chain.tool(reading.q, self.live, self._tool)
-        self._now = Measured(self.live, self._step, self._tool, reading.object_pose)
+        self._now = Measured(self.live, self._step, self._tool, reading.object_pose, reading.q, reading.sent, reading.opening)

@@ -1,22 +1,25 @@
 """An arm task as one ordinary Gymnasium environment, for other people's trainers."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import gymnasium
 import numpy as np
 
 from curriculum.meta_env import Info
+from curriculum.settings import parse
 from curriculum.space import Array
-from sim.world import World
+from sim.world import World, WorldSettings
 
 
 class SingleArmEnv(gymnasium.Env[Array, Array]):
     """Each reset draws new hidden parameters over the full ranges, unless `options={"keep_draw": True}`."""
 
     def __init__(
-        self, task: str, engine: str = "mujoco", ranges: Mapping[str, tuple[float, float]] | None = None
+        self, task: str, engine: str = "mujoco", ranges: Mapping[str, tuple[float, float]] | None = None, **settings: Any
     ) -> None:
-        world = World.create(task)
+        """`settings` are a config's keys for the arm and the scene."""
+        world = World.create(parse(WorldSettings, settings | {"task": task}, ""))
         self._env = world.make_env(world.space(ranges or {}), 1, engine)
         self.observation_space = self._env.single_observation_space
         self.action_space = self._env.single_action_space

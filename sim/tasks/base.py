@@ -1,27 +1,49 @@
-"""What an arm task must define."""
+"""What an arm task must define. Metres, radians and seconds, in the arm's root frame."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from curriculum.space import Array, Parameter
-from sim.scene import Scene
+from curriculum.space import Array
+from sim.arm import Arm, Vector
+from sim.rig import CONTROL_PERIOD, Contact
+from sim.scene import Layout, Scene
 
 
 @dataclass(frozen=True)
 class Measured:
-    """N readings in the task's terms: metres, root frame."""
+    """What N arms know of this moment."""
 
     live: Array
     """(N,) the rows in play. What a task returns for the others is not used."""
     step: Array
     """(N,) control steps since the episode began."""
     tool: Array
-    """(N, 3, 4) pose, from the encoders."""
+    """(N, 3, 4) rotation, then position, from the encoders."""
     object_pose: Array
     """(N, 7) position, then a quaternion x, y, z, w."""
+    q: Array
+    """(N, J) measured joint positions."""
+    sent: Array
+    """(N, J) the last joint target, as the limiter let it through."""
+    opening: Array
+    """(N,) between the gripper's pads."""
+
+
+@dataclass(frozen=True)
+class Command:
+    poses: Array
+    """(N, 3, 4) where the tool is to be one step from now."""
+    moving: Array | None = None
+    """(N,) where the poses apply; the rest keep their last. All, unless given."""
+    grip: Array | None = None
+    """(N,) 0 to open the gripper, 1 to close it."""
+    slack: Array | None = None
+    """(N,) radians of backlash to take up in each joint, in the direction that it moves."""
 
 
 @dataclass(frozen=True)
@@ -35,48 +57,105 @@ class Verdict:
 
 
 class Task(ABC):
-    revision: ClassVar[int]
+    """Pure array functions of what a robot can measure. Lengths are given for a Panda, and scale with the arm."""
+
+    revision: ClassVar[int] = 1
     """Raised with any change that would make a stored policy act differently."""
-    parameters: ClassVar[tuple[Parameter, ...]]
-    """Besides the arm's."""
-    action_size: ClassVar[int]
-    observation_size: ClassVar[int]
-    exploration: ClassVar[float]
-    notes: ClassVar[np.dtype[Any]]
+    ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    """Its hidden parameters besides the arm's four, at full scale."""
+    seconds: float = 4.0
+    """An episode's longest."""
+    action_size: ClassVar[int] = 3
+    exploration: ClassVar[float] = 0.3
+    """The first standard deviation of its actions."""
+    discount: ClassVar[float] = 0.99
+    """From one decision to the next."""
+    decision_steps: ClassVar[int] = 1
+    """Control steps for which an action holds."""
+    contact: ClassVar[Contact] = "push"
+    """How the object is handled: with the tool, slowly; or with the gripper."""
+    lean: ClassVar[float] = 0.3
+    """How readily the tool tilts and turns to keep the arm near its start pose. At 0 it does not."""
+    notes: np.dtype[Any] = np.dtype([("goal", float, 3), ("aim", float, 3)])
     """The record that the task keeps on each running episode, with its `goal`. Methods update it in place."""
+    tolerance: ClassVar[float] = 0.02
+    """Metres: the size at which the goal is drawn."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
+    def __init__(self, scene: Scene, layout: Layout) -> None:
+        self.scene, self.layout, self.scale = scene, layout, layout.scale
 
-    @abstractmethod
+    @classmethod
+    def default_scene(cls, arm: Arm, scale: float) -> dict[str, dict[str, Any]]:
+        """The keys of `tool` and of `object`, where the user gives none. Here: the bare end, and no object."""
+        # A tip well inside the arm, such as a gripper's base, could not go near the table.
+        return {"tool": {"size": (0.002,) * 3, "offset": arm.outward(arm.overhang * (arm.overhang > 0.03 * scale))}}
+
+    @property
+    def horizon(self) -> int:
+        """`seconds`, in control steps."""
+        return round(self.seconds / CONTROL_PERIOD)
+
+    def at(self, offset: Array | Vector) -> Array:
+        """(..., 3) root frame, from (..., 3) at full scale: away from the arm, left, and up from the work's centre."""
+        cos, sin = math.cos(self.layout.heading), math.sin(self.layout.heading)
+        turned = np.asarray(offset) @ np.array([(cos, sin, 0), (-sin, cos, 0), (0, 0, 1)])
+        return self.scale * turned + (*self.layout.centre, self.scene.table.height)
+
+    def down(self, position: Array, yaw: Array | float = 0.0) -> Array:
+        """(..., 3, 4): the tool pointing down at position (..., 3), turned by yaw (...) from facing away."""
+        poses, angle = np.zeros((*np.shape(position), 4)), yaw + self.layout.heading
+        poses[..., 0, 0] = np.cos(angle)
+        poses[..., 0, 1] = poses[..., 1, 0] = np.sin(angle)
+        poses[..., 1, 1], poses[..., 2, 2], poses[..., 3] = -poses[..., 0, 0], -1, position
+        return poses
+
     def start_pose(self) -> Array:
         """(3, 4): where the tool waits."""
+        return self.down(self.at((0, 0, 0.2)))
 
-    @abstractmethod
+    def reach(self) -> Array:
+        """(M, 3, 4): the extremes that the tool must get to. An arm that cannot is refused before training."""
+        return self.start_pose()[None]
+
+    def sprints(self) -> tuple[Array, float] | None:
+        """The fastest paths from the start pose, (T, M, 3, 4), and the metres by which commands may trail them."""
+        return None
+
+    def ground(self) -> Array:
+        """(M, 3): points that must be over the table, where there is an object."""
+        return self.reach()[:, :, 3]
+
     def object_region(self) -> Array:
-        """(2, 3): the low and high corner of the box in which the object's centre starts."""
+        """(2, 3): the least and greatest x, y and yaw at which the object starts."""
+        return np.array([(*self.layout.centre, 0.0)] * 2)
 
     def place_object(self, rng: np.random.Generator, count: int) -> Array:
-        """(count, 3) start positions."""
+        """(count, 3): x, y and yaw."""
         low, high = self.object_region()
         return rng.uniform(low, high, (count, 3))
 
-    @abstractmethod
     def begin(self, object_pose: Array, rng: np.random.Generator) -> Array:
         """The notes (M,) of new episodes, given where their objects (M, 7) lie."""
+        notes = np.zeros(len(object_pose), self.notes)
+        notes["goal"], notes["aim"] = self.goals(object_pose, rng), self.start_pose()[:, 3]
+        return notes
 
-    def deciding(self, step: Array) -> Array:
-        """(N,): where the next action has an effect."""
-        return np.ones(len(step), bool)
+    def goals(self, object_pose: Array, rng: np.random.Generator) -> Array:
+        """(M, 3) for new episodes."""
+        return np.tile(self.start_pose()[:, 3], (len(object_pose), 1))
 
-    @abstractmethod
-    def control(self, notes: Array, now: Measured, action: Array) -> tuple[Array, Array]:
-        """Tool poses (N, 3, 4) for action (N, A) in -1..1, and (N,) where they apply; the rest hold still."""
+    def control(self, notes: Array, now: Measured, action: Array) -> Command:
+        """For action (N, A) in -1..1. Here the first three are the tool's velocity, up to 0.3 m/s along each axis."""
+        leash = 0.1 * self.scale
+        aim = notes["aim"] + 0.3 * self.scale * CONTROL_PERIOD * action[:, :3]
+        # A tool that the limiter holds back must not be left ever further behind.
+        notes["aim"] = np.clip(aim, now.tool[:, :, 3] - leash, now.tool[:, :, 3] + leash)
+        return Command(self.down(notes["aim"]))
 
     @abstractmethod
     def judge(self, notes: Array, now: Measured) -> Verdict:
-        """Called once after every step."""
+        """Called once after every step. An episode is also over once `seconds` have passed."""
 
     @abstractmethod
     def observe(self, notes: Array, now: Measured) -> Array:
-        """(N, D) float32."""
+        """(N, D)."""

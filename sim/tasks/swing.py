@@ -1,6 +1,6 @@
 """The nominal controller of `slide`: one swing of a flat paddle, at a chosen speed and heading.
 
-Metres and seconds, in the root frame. A heading is in radians to the left of +y.
+Metres and seconds at full scale, in the work's own frame. A heading is in radians to the left of +y.
 """
 
 import math

@@ -1,16 +1,13 @@
-"""The built-in arms."""
+"""The built-in arm."""
 
 from pathlib import Path
+from typing import Any
 
 import pybullet_data
 
-from curriculum.errors import choose
-from sim.arm import Arm
-from sim.urdf import inertial, load_urdf
 
-
-def panda() -> Arm:
-    """PyBullet's Panda URDF, whose inertias are placeholders.
+def panda() -> dict[str, Any]:
+    """The fields of a `Robot`: PyBullet's Panda URDF, whose inertias are placeholders.
 
     The inertias here are Franka Robotics' own figures (franka_description, robot `fer`), rounded.
     """
@@ -29,14 +26,13 @@ def panda() -> Arm:
         "rightfinger": (0.0291, (0.0, -0.0153, 0.0220), finger),
     }
     # fmt: on
-    return load_urdf(
-        Path(pybullet_data.getDataPath(), "franka_panda", "panda.urdf"),
-        tip="panda_grasptarget",
-        accelerations=(15, 7.5, 10, 12.5, 15, 20, 20),
-        posture=(0, 0.3, 0, -2.3, 0, 2.6, 0.785),
-        inertials={f"panda_{link}": inertial(*figures) for link, figures in published.items()},
-    )
+    links = {f"panda_{link}": dict(zip(("mass", "com", "inertia"), row, strict=True)) for link, row in published.items()}
+    accelerations = (15, 7.5, 10, 12.5, 15, 20, 20)
+    joints = {f"panda_joint{number}": {"acceleration": limit} for number, limit in enumerate(accelerations, 1)}
+    return {
+        "robot": str(Path(pybullet_data.getDataPath(), "franka_panda", "panda.urdf")),
+        "arm": {"links": links, "joints": joints, "posture": (0, 0.3, 0, -2.3, 0, 2.6, 0.785)},
+    }
 
 
-def load_arm(robot: str) -> Arm:
-    return choose("robot", robot, {"panda": panda})()
+BUILT_IN = {"panda": panda}

@@ -1,0 +1,1 @@
+"""Pictures and videos of an arm in its scene. They need no display and no OpenGL."""

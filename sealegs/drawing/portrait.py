@@ -1,0 +1,57 @@
+"""The picture of `sealegs robot`: the arm as its file draws it, beside the arm as the limiter sees it."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from curriculum.errors import InputError
+from curriculum.space import Array
+from sealegs.drawing import solids
+from sealegs.drawing.raster import Camera, Solid
+from sealegs.run_folder import write_whole
+from sim.description.loading import Described
+from sim.description.meshes import merge, moved
+from sim.kinematics import Chain
+from sim.scene import Surroundings
+from sim.world import World
+
+SIZE = (720, 640)
+
+
+def save_portrait(described: Described, scene: Surroundings, world: World | None, q: Array, path: Path) -> list[str]:
+    """At q (J,), with the task's tool, object and extremes where there is a `world`. Returns what was left out."""
+    arm, extras, heading = described.arm, [], 0.0
+    if world:
+        task, rig = world.set_up()
+        x, y, _ = task.object_region().mean(0)
+        z = scene.table.height + (rig.scene.object.extent[2] / 2 if rig.scene.object else 0)
+        extras = solids.tool(rig, q, rig.gripper.opening if rig.gripper else 0)
+        extras += solids.thing(rig, np.array([x, y, z, 0, 0, 0, 1]))
+        extras.append(solids.dots(task.reach()[:, :, 3], 0.008 * rig.layout.scale, solids.GOAL))
+        heading = rig.layout.heading
+    lean, (drawn, notes) = solids.lean_arm(arm, q), _as_drawn(described, q)
+    points = np.vstack([Chain(arm).frames(q[None])[0, :, :, 3], *(part.reshape(-1, 3) for part, _ in lean + extras)])
+    stage = solids.surroundings(scene, points)
+    camera = Camera(np.vstack([points, *(part.reshape(-1, 3) for part, _ in stage)]), heading - 0.9, SIZE)
+    views = (drawn, "As described"), (lean, "As kept clear")
+    image = np.hstack([camera.render(stage + extras + parts, [title]) for parts, title in views])
+    write_whole(path, cv2.imencode(path.suffix.lower(), image)[1].tobytes())
+    return notes
+
+
+def _as_drawn(described: Described, q: Array) -> tuple[list[Solid], list[str]]:
+    arm, tree = described.arm, described.tree
+    opened = {name: ends[1] for name, ends in arm.gripper.joints.items()} if arm.gripper else {}
+    poses, drawn, notes = tree.poses(opened | dict(zip(arm.joint_names, q, strict=True))), [], []
+    for name, link in tree.links.items():
+        # A link whose visual mesh is lost is drawn by its collision shape.
+        for shapes in filter(None, (link.visuals, link.collisions)):
+            try:
+                vertices, faces = merge(shapes)
+            except InputError as error:
+                notes += [f"Link {name} is not drawn as described: {error}"] * (not any(s.missing for s in shapes))
+                continue
+            drawn.append((moved(vertices, poses[name])[faces], solids.LINKS[len(drawn) % 2]))
+            break
+    return drawn, notes

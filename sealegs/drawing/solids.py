@@ -1,0 +1,74 @@
+"""The arm and its scene as coloured triangles."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from curriculum.space import Array
+from sealegs.drawing.raster import Colour, Solid
+from sim.arm import Arm, Box, Vector, transform
+from sim.description.meshes import moved, primitive
+from sim.engines.base import pad_places
+from sim.kinematics import Chain
+from sim.rig import Rig
+from sim.scene import Surroundings
+
+LINKS = (225, 229, 235), (170, 180, 194)
+TABLE, KEEP_OUT, TOOL, OBJECT, GOAL = (238, 228, 206), (226, 110, 110), (30, 120, 235), (255, 150, 70), (60, 190, 100)
+
+
+@cache
+def _unit(kind: str) -> Array:
+    vertices, faces = primitive(kind, np.ones(3))
+    return vertices[faces]
+
+
+def shape(kind: str, size: Array | Vector, pose: Array, colour: Colour) -> Solid:
+    return moved(_unit(kind) * size, pose), colour
+
+
+def dots(points: Array, size: float, colour: Colour) -> Solid:
+    """One at each of points (M, 3)."""
+    return (_unit("box") * size + points[:, None, None]).reshape(-1, 3, 3), colour
+
+
+def boxes(parts: Sequence[Box], frame: Array, colour: Colour) -> list[Solid]:
+    return [shape("box", box.size, frame @ box.matrix(), colour) for box in parts]
+
+
+def lean_arm(arm: Arm, q: Array) -> list[Solid]:
+    """The boxes that the limiter keeps clear, at q (J,)."""
+    solids = boxes(arm.base, np.eye(4), LINKS[1])
+    for k, (link, frame) in enumerate(zip(arm.links, Chain(arm).frames(q[None])[0], strict=False)):
+        solids += boxes(link.boxes, frame, LINKS[k % 2])
+    return solids
+
+
+def surroundings(scene: Surroundings, points: Array) -> list[Solid]:
+    """A table without edges is drawn as far as points (M, 3) go."""
+    low, high = points[:, :2].min(0), points[:, :2].max(0)
+    centre, size = scene.table.centre or (low + high) / 2, scene.table.size or high - low + 0.25 * (high - low).max()
+    table = Box(centre=(*centre, scene.table.height - 0.005), size=(*size, 0.01))
+    return boxes([table], np.eye(4), TABLE) + boxes(scene.keep_out, np.eye(4), KEEP_OUT)
+
+
+def tool(rig: Rig, q: Array, opening: float) -> list[Solid]:
+    """The tool at q (J,), and its stem; or the gripper's pads."""
+    frames = rig.chain.frames(q[None])[0]
+    if gripper := rig.gripper:
+        moving = (1, 0) if gripper.one_sided else (0.5, 0.5)
+        places = [centre + way * share * (gripper.opening - opening) for (centre, way), share in zip(pad_places(rig), moving, strict=True)]
+        return [shape("box", np.multiply(gripper.pad, 1.15), frames[-1] @ transform(place), TOOL) for place in places]
+    tip = Chain(rig.arm).frames(q[None])[0, -1, :, 3]
+    size = np.maximum(rig.scene.tool.extent, 0.01 * rig.layout.scale)
+    return [shape(rig.scene.tool.shape, size, frames[-1], TOOL), dots(np.linspace(tip, frames[-1, :, 3], 20), size.min() * 0.8, TOOL)]
+
+
+def thing(rig: Rig, pose: Array, size: float | None = None) -> list[Solid]:
+    """The object at pose (7,), with a hidden `size` where it has one."""
+    if (own := rig.scene.object) is None:
+        return []
+    frame = transform(pose[:3], Rotation.from_quat(pose[3:]).as_matrix())
+    return [shape("cylinder" if own.round else "box", np.full(3, size) if size else own.extent, frame, OBJECT)]

@@ -1,0 +1,65 @@
+"""From the user's settings to an arm, with an account of what was assumed and repaired."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from curriculum.errors import InputError
+from curriculum.settings import merged, parse
+from sim.arm import Arm
+from sim.description.built_in import BUILT_IN
+from sim.description.files import MAX_TEXT_MB, Finder, check_size, parse_xml
+from sim.description.reduction import reduce_tree
+from sim.description.settings import ALL, Robot
+from sim.description.tree import Tree
+from sim.description.urdf import read_urdf
+
+
+@dataclass(frozen=True)
+class Described:
+    arm: Arm
+    tree: Tree
+    notes: list[str]
+
+
+def describe(robot: Robot) -> Described:
+    built_in = robot.robot in BUILT_IN
+    if built_in:
+        preset, own = BUILT_IN[robot.robot](), robot.model_dump(include=Robot.model_fields.keys() - {"robot"}, exclude_defaults=True)
+        # What the user sets for all joints outranks what the preset has for each.
+        for limits in preset["arm"]["joints"].values():
+            limits |= robot.arm.joint(ALL)
+        if robot.tip or any(joint.locked is not None for joint in robot.arm.joints.values()):
+            del preset["arm"]["posture"]
+        robot = parse(Robot, merged(preset, own), "")
+    path = Path(robot.robot).expanduser()
+    if not path.is_file():
+        raise InputError(f"Unknown robot {robot.robot!r}. Give a URDF, xacro or MJCF file, or one of: {', '.join(BUILT_IN)}.")
+    try:
+        tree = _read(path, robot)
+        arm = reduce_tree(tree, robot.tip, robot.arm)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
+    except InputError as error:
+        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+    return Described(arm, tree, [] if built_in else tree.notes)
+
+
+def _read(path: Path, robot: Robot) -> Tree:
+    check_size(path, MAX_TEXT_MB)
+    root, finder = parse_xml(path.read_bytes(), path), Finder(path, robot.packages)
+    if path.suffix.lower() == ".xacro" or any("xacro" in element.tag for element in root.iter()):
+        from sim.description.xacro_file import expand
+
+        root = parse_xml(expand(path, robot.xacro_args, finder), path)
+    elif robot.xacro_args:
+        raise InputError("It is not a xacro file, so it takes no arguments. Leave --xacro-arg out.")
+    for element in root.iter():
+        element.tag = element.tag.removeprefix(root.tag.rpartition("}")[0] + "}") if element is not root else element.tag
+    kind = root.tag.rpartition("}")[2]
+    if kind == "mujoco":
+        from sim.description.mjcf import read_mjcf
+
+        return read_mjcf(root, path, finder)
+    if kind != "robot":
+        raise InputError(f"Its root element is <{kind}>. Give a URDF (<robot>), a xacro or an MJCF (<mujoco>) file.")
+    return read_urdf(root, finder)
