@@ -15,8 +15,10 @@ install: .venv/installed .venv/kernels
 	touch $@
 
 # Numba notices a change to a kernel's own file, but not to the files that it draws on.
+# Compiling them here spares the first command the wait.
 .venv/kernels: $(wildcard sim/*.py sim/tasks/*.py) | .venv/installed
 	find sim -name '*.nb[ic]' -delete
+	$(BIN)/python -m sim.warm_up
 	touch $@
 
 demo: install

@@ -21,13 +21,12 @@ from sim.world import World
 
 
 class PlainSlide(gymnasium.Env[Array, Array]):
-    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (slide.Slide.observation_size,))
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (13,))
     action_space = gymnasium.spaces.Box(-1, 1, (2,))
 
-    def __init__(self) -> None:
-        world = World.create("slide")
+    def __init__(self, world: World) -> None:
         (self._task, self._rig), self._space = world.set_up(), world.space({})
-        self._model = build_model(self._rig, self._space["arm.delay"].high)
+        self._model = build_model(self._rig, self._space)
         self._data, self._scratch = mujoco.MjData(self._model), mujoco.MjData(self._model)
         self._tool, self._puck = self._model.body("tool").id, self._model.body("object").id
         self._most = self._rig.arm.limit("velocity") * CONTROL_PERIOD
@@ -42,7 +41,7 @@ class PlainSlide(gymnasium.Env[Array, Array]):
         self._episodes += 1
         mujoco.mj_resetData(self._model, self._data)
         self._data.qpos[:7] = self._data.act[:] = self._rig.home
-        self._data.qpos[7:10] = self._task.place_object(self.np_random, 1)[0]
+        self._data.qpos[7:10] = *self._task.place_object(self.np_random, 1)[0, :2], 0.02
         self._start = self._data.qpos[7:9].copy()
         self._goal = self._start + self.np_random.uniform(slide.GOAL_LOW, slide.GOAL_HIGH)
         self._command, self._last = self._rig.home.copy(), np.zeros(7)
@@ -117,7 +116,7 @@ class PlainSlide(gymnasium.Env[Array, Array]):
             side,
             ahead,
             *(self._scratch.xpos[self._tool, :2] - self._start),
-            *(self._start - slide.PUCK_START),
+            *(self._start - self._rig.layout.centre - slide.PUCK_START),
             math.log(math.hypot(side, ahead) + slide.TOLERANCE),
             math.atan2(-side, ahead + slide.TOLERANCE),
             math.log(self._speed),

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from curriculum.space import Array
 from policies.trial import Episode, run_trial
 from sim.tasks.slide import AIM_SPAN, SPEED_SPAN, nominal_speed
-from sim.world import World
+from sim.world import World, WorldSettings
 
 
 class ScriptedRule:
@@ -50,7 +50,7 @@ class ScriptedRule:
 
 
 def tune() -> None:
-    world = World.create("slide")
+    world = World.create(WorldSettings())
     with closing(world.make_env(world.space({}), 300)) as env:
         env.set_draws(env.space.sample(np.random.default_rng(0), env.num_envs))
 

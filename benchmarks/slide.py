@@ -5,40 +5,22 @@ python -m benchmarks.slide [--out runs/benchmark] [train] [scores] [corners] [ro
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import cells, outcomes, pool, train_one
 from benchmarks.scripted_rule import ScriptedRule
 from curriculum.space import Array
-from policies.threads import one_torch_thread
-from sealegs.evaluation import SLOTS, measure_in_simulation
+from sealegs.evaluation import measure_in_simulation
 from sealegs.run_folder import Stored
-from sealegs.scores import evaluation_trials, wilson
 from sealegs.walkthrough import rehearse
-from sim.engines.mujoco_batch import usable_cores
-from sim.world import World
+from sim.world import World, WorldSettings
 
 SEEDS = (0, 1, 2)
 TRIALS, CORNER_TRIALS, ROS_TRIALS = 500, 25, 20
-
-
-def train_one(run: Path, *flags: object) -> None:
-    if run.exists():
-        return
-    command = [sys.executable, "-m", "sealegs", "train", "--json", "--out", run, *flags]
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    usage = os.wait4(process.pid, 0)[2]
-    done = json.loads(process.communicate()[0])
-    print(f"{run.name}: {done['steps']:,} steps, {done['seconds']:.0f} s, {usage.ru_maxrss / 1024:.0f} MB", flush=True)
 
 
 def train(out: Path) -> None:
@@ -50,20 +32,9 @@ def train(out: Path) -> None:
 
 
 def shots(run: Path | None, trials: int, pins: dict[str, float], seed: int = 0) -> Array:
-    """(2, 3, trials): success and error of each shot, on the trials of `sealegs eval`. No run means the rule."""
+    """No run means the rule."""
     adapter = Stored.open(run).policy.adapter() if run else ScriptedRule()
-    world, batches = World.create("slide"), []
-    with (
-        one_torch_thread(),
-        closing(world.make_env(world.space({}).pinned(pins), SLOTS["pybullet"], "pybullet")) as env,
-    ):
-        for _, trial in evaluation_trials(env, adapter, trials, 3, seed):
-            batches.append([[episode.success for episode in trial], [episode.error for episode in trial]])
-    return np.concatenate(batches, -1)
-
-
-def pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(usable_cores(), get_context("spawn"))
+    return outcomes(World.create(WorldSettings()), adapter, trials, pins, seed)
 
 
 def scores(out: Path) -> None:
@@ -72,19 +43,15 @@ def scores(out: Path) -> None:
         futures = {name: workers.submit(shots, run, TRIALS, {}) for name, run in runs.items()}
     results = {name: future.result() for name, future in futures.items()}
     for name, (success, error) in results.items():
-        cells = [
-            "{:.1%} ({:.1%} to {:.1%}), {:.1f} mm".format(share, *wilson(share, TRIALS), miss * 1000)
-            for share, miss in zip(success.mean(1), error.mean(1), strict=True)
-        ]
-        print(f"{name:11}", " | ".join(cells))
+        print(f"{name:11}", cells(success, error))
     for seed in SEEDS:
         gaps = 1000 * (results[f"guided-{seed}"][1] - results["rule"][1])
-        cells = [f"{gap.mean():+.1f} +- {1.96 * gap.std(ddof=1) / TRIALS**0.5:.1f}" for gap in gaps]
-        print(f"guided-{seed} less the rule, mm of error on the same trials:", " | ".join(cells))
+        closer = [f"{gap.mean():+.1f} +- {1.96 * gap.std(ddof=1) / TRIALS**0.5:.1f}" for gap in gaps]
+        print(f"guided-{seed} less the rule, mm of error on the same trials:", " | ".join(closer))
 
 
 def corners(out: Path) -> None:
-    ranges = World.create("slide").space({}).ranges()
+    ranges = World.create(WorldSettings()).space({}).ranges()
     pins = [dict(zip(ranges, ends, strict=True)) for ends in product(*ranges.values())]
     for name, run in (("guided-0", out / "guided-0"), ("rule", None)):
         with pool() as workers:

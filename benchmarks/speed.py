@@ -6,6 +6,7 @@ python -m benchmarks.speed
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from benchmarks.plain_env import PlainSlide
 from curriculum.meta_env import MetaEnv
 from sim.engines.mujoco_batch import usable_cores
 from sim.rig import CONTROL_PERIOD
-from sim.world import TASKS, World
+from sim.world import TASKS, World, WorldSettings
 
 REPEATS = 5
 ACTIONS = 0.3
@@ -80,9 +81,9 @@ def plain_rate(env: Any, steps: int = 8000) -> float:
 
 
 def main() -> None:
-    world, cores, slots = World.create("slide"), usable_cores(), TASKS["slide"].slots
-    plain = {f"plain, sync x {n}": SyncVectorEnv([PlainSlide] * n) for n in (8, 64)}
-    plain |= {f"plain, async x {n}": AsyncVectorEnv([PlainSlide] * n) for n in (cores, 4 * cores)}
+    world, cores, slots = World.create(WorldSettings()), usable_cores(), TASKS["slide"].slots
+    plain = {f"plain, sync x {n}": SyncVectorEnv([partial(PlainSlide, world)] * n) for n in (8, 64)}
+    plain |= {f"plain, async x {n}": AsyncVectorEnv([partial(PlainSlide, world)] * n) for n in (cores, 4 * cores)}
     for vector in plain.values():
         vector.reset(seed=0)
     runs: dict[str, Callable[[], float]] = {name: lambda v=v: plain_rate(v) for name, v in plain.items()}

@@ -26,4 +26,6 @@ class Reach(sealegs.Task):
 
     def judge(self, notes: NDArray, now: sealegs.Measured) -> sealegs.Verdict:
         error = np.linalg.norm(notes["goal"] - now.tool[:, :, 3], axis=1)
-        return sealegs.Verdict(reward=-error, over=now.step >= self.horizon, success=error < self.tolerance, error=error)
+        return sealegs.Verdict(
+            reward=-error, over=now.step >= self.horizon, success=error < self.tolerance, error=error
+        )

@@ -147,7 +147,11 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
         "run --engine --trials --episodes --seed --set --task --waypoints --video --sweep --plot",
     ),
     "simulate": (_simulate, "run a simulated arm as a ROS 2 node", "run --engine --profile --seed --set --task"),
-    "deploy": (_scoring("deploy"), "run a policy on an arm", "run --profile! --sim --episodes --trials --seed --task --waypoints --yes"),
+    "deploy": (
+        _scoring("deploy"),
+        "run a policy on an arm",
+        "run --profile! --sim --episodes --trials --seed --task --waypoints --yes",
+    ),
     "report": (_report, "write a run's HTML report", "runs"),
 }
 

@@ -62,7 +62,12 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
     config = parse(Config, data, "")
 
     task = entry(config.chosen_task)
-    defaults: dict[str, Any] = {"task": config.chosen_task, "algo": task.algo, "slots": task.slots, "episodes": task.episodes}
+    defaults: dict[str, Any] = {
+        "task": config.chosen_task,
+        "algo": task.algo,
+        "slots": task.slots,
+        "episodes": task.episodes,
+    }
     if config.minutes is None:
         defaults["steps"] = task.steps
     config = config.model_copy(update={k: v for k, v in defaults.items() if getattr(config, k) is None})

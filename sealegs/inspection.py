@@ -43,10 +43,16 @@ class Understood:
 
     def text(self) -> str:
         keys = ("lower", "upper", "velocity", "acceleration", "effort")
-        rows = [["joint", *keys], *([j["name"], *("-" if j[k] is None else f"{j[k]:.4g}" for k in keys)] for j in self.joints)]
+        rows = [
+            ["joint", *keys],
+            *([j["name"], *("-" if j[k] is None else f"{j[k]:.4g}" for k in keys)] for j in self.joints),
+        ]
         if self.fit:
             for key in ("start", "stiffness"):
-                rows = [[*row, cell] for row, cell in zip(rows, [key, *(f"{round(v, 3) + 0:.4g}" for v in self.fit[key])], strict=True)]
+                rows = [
+                    [*row, cell]
+                    for row, cell in zip(rows, [key, *(f"{round(v, 3) + 0:.4g}" for v in self.fit[key])], strict=True)
+                ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             f"{self.name}: {len(self.joints)} joints from {self.root} to the tip, {self.tip}",
@@ -58,7 +64,10 @@ class Understood:
             "",
         ]
         if self.fit:
-            lines += [f"For {self.task}:", *(f"  {key}: {_words(self.fit[key])}" for key in ("layout", "tool", "object") if self.fit[key])]
+            lines += [
+                f"For {self.task}:",
+                *(f"  {key}: {_words(self.fit[key])}" for key in ("layout", "tool", "object") if self.fit[key]),
+            ]
         return "\n".join(lines + [f"Note: {note}" for note in self.notes]).rstrip()
 
 
@@ -100,7 +109,9 @@ def robot(
 
     joints = [joint.model_dump(exclude={"stiffness"}) for joint in arm.joints]
     for joint in joints:
-        if described.tree.joints[joint["name"]].velocity is None and "velocity" not in settings.arm.joint(joint["name"]):
+        if described.tree.joints[joint["name"]].velocity is None and "velocity" not in settings.arm.joint(
+            joint["name"]
+        ):
             joint["velocity"] = None
     end = Chain(arm).frames(pose[None])[0, -1]
     return Understood(

@@ -100,7 +100,9 @@ class Stored:
         world = parse(World, policy.header.world, str(path))
         if task is not None:
             if not same_task(task, world.task):
-                raise InputError(f"{path} was trained on {world.task}, not {task}. Leave --task out, or repeat that name.")
+                raise InputError(
+                    f"{path} was trained on {world.task}, not {task}. Leave --task out, or repeat that name."
+                )
             world = world.model_copy(update={"task": task})
         elif to_run:
             world.require_inert()

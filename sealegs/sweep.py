@@ -44,7 +44,9 @@ class Grid:
         return trials + -trials % math.prod(self.shape)
 
     def widen(self, space: Space) -> Space:
-        return space.with_ranges({name: ends or (space[name].low, space[name].high) for name, ends in self.ranges.items()})
+        return space.with_ranges(
+            {name: ends or (space[name].low, space[name].high) for name, ends in self.ranges.items()}
+        )
 
     def pin(self, space: Space, draws: Draws, first: int) -> Draws:
         """The draws of the trials from number `first` on."""
@@ -57,7 +59,9 @@ class Grid:
     def summary(self, space: Space, success: Array, error: Array) -> dict[str, Any]:
         """From every trial's (N,) scores."""
         axes = zip(self.ranges, self.shape, strict=True)
-        means = {name: scores.reshape(-1, *self.shape).mean(0) for name, scores in (("success", success), ("error", error))}
+        means = {
+            name: scores.reshape(-1, *self.shape).mean(0) for name, scores in (("success", success), ("error", error))
+        }
         return {
             "values": {name: space[name].value(np.linspace(0, 1, count)).tolist() for name, count in axes},
             "trials": len(success) // math.prod(self.shape),

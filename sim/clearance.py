@@ -11,13 +11,17 @@ from numba import njit
 
 from curriculum.space import Array
 from sim.arm import Arm, Box
-from sim.kinematics import Chain, place
+from sim.kinematics import QUICK, Chain, place
 from sim.scene import Scene
 
 CLEARANCE = 0.003
 """Metres kept from everything. It covers the limiter's cutting of corners."""
 NEIGHBOURS = 0.4
 """Two of the arm's boxes that overlap in more than this share of all poses are joined by design."""
+NEVER = 0.01
+"""Metres apart that count as never touching."""
+FAR = 0.1
+"""Metres beyond which any bound on a gap is good enough."""
 SAMPLES = 1000
 BOUNDS = -1
 """In a pair, stands for the level bounds in place of a second box."""
@@ -49,7 +53,9 @@ class Clearance:
         others = [(f"keep-out box {index + 1}", tool + 1, (box,)) for index, box in enumerate(scene.keep_out)]
         floor = -np.inf if table.size else table.height
         if table.size and table.centre:
-            others.append(("the table", tool + 1, (Box(centre=(*table.centre, table.height - 1), size=(*table.size, 2)),)))
+            others.append(
+                ("the table", tool + 1, (Box(centre=(*table.centre, table.height - 1), size=(*table.size, 2)),))
+            )
         parts = own + others
         boxes = np.array([_row(box) for _, _, held in parts for box in held])
         carriers = np.array([carrier for _, carrier, held in parts for _ in held])
@@ -64,25 +70,31 @@ class Clearance:
         self.names: list[tuple[str, str]] = []
         """What each check is between."""
         groups, levers, poses = [], [], arm.sample(SAMPLES)
+        frames = chain.frames(poses)
         for index, (name, carrier, _) in enumerate(own[1:], 1):
             # The joints' limits are what keeps a link from the one that it is mounted on.
             inboard = range(min(index, tool) - 1)
+            swing = _levers(arm, frames, boxes[members[index]], carrier)
             for other in (*inboard, *range(len(own), len(parts)), BOUNDS):
                 pairs = np.array([*product(members[index], [BOUNDS] if other == BOUNDS else members[other], [0])], int)
                 if not len(pairs):
                     continue
                 if other == index - 2 >= 0 and (allowed := arm.links[index - 1].overlaps):
                     pairs[:, 2] = np.multiply(allowed, 1e6)
-                overlap = (_gaps(gather(list(pairs[:, None]), np.empty((0, 0))), poses) < CLEARANCE).mean(0)
+                gaps = _gaps(gather(list(pairs[:, None]), np.empty((0, 0))), poses)
+                overlap = (gaps < CLEARANCE).mean(0)
                 # What can never be got clear of the table, such as a shoulder below its edge, stands on it.
                 against = "the table or the workspace's edge" if other == BOUNDS else parts[other][0]
                 exempt = overlap > NEIGHBOURS if other in inboard else (overlap == 1) & (carrier < tool - 1)
+                # With no more than two joints between them, the samples show all that can happen.
+                if other == index - 2 or (other == BOUNDS and index <= 2):
+                    exempt |= gaps.min(0) > NEVER
                 if against.startswith("keep-out"):
                     exempt[:] = False
                 if not exempt.all():
                     self.names.append((name, against))
                     groups.append(pairs[~exempt])
-                    levers.append(_levers(arm, chain, boxes[members[index]], other if other in inboard else 0, carrier))
+                    levers.append(swing[other if other in inboard else 0 :].sum(0))
         self.checks = gather(groups, np.array(levers))
 
     def gaps(self, q: Array) -> Array:
@@ -97,22 +109,23 @@ class Clearance:
 
 def separations(fixed: Box, carried: Box, poses: Array) -> Array:
     """(N,) metres between two boxes, as the second is carried to poses (N, 3, 4). Negative in overlap."""
-    return _separations(np.array([_row(fixed), _row(carried)]), np.ascontiguousarray(poses))
+    frames = np.stack([poses, np.broadcast_to(fixed.matrix()[:3], poses.shape), poses], 1)
+    return _separations(np.array([_row(fixed), _row(carried)]), frames)
 
 
 def _row(box: Box) -> Array:
     return np.c_[box.matrix()[:3], np.divide(box.size, 2)]
 
 
-def _levers(arm: Arm, chain: Chain, boxes: Array, first: int, carrier: int) -> Array:
-    """(J,) for boxes on frame `carrier`, as the links from `first` on move them."""
-    levers, travel = np.zeros(len(arm.joints)), np.maximum(-arm.limit("lower"), arm.limit("upper"))
-    # No point of the boxes is further than this from the origin of the frame in hand.
-    radius = np.max(np.linalg.norm(boxes[:, :, 3], axis=1) + np.linalg.norm(boxes[:, :, 4], axis=1))
-    for k in range(carrier, first - 1, -1):
-        joint, turn, slide = np.abs(chain.drives[k])
-        levers[int(joint)] += turn * radius + slide
-        radius += np.linalg.norm(chain.origins[k, :, 3]) + (slide and slide * travel[int(joint)])
+def _levers(arm: Arm, frames: Array, boxes: Array, carrier: int) -> Array:
+    """(K, J): how far boxes on frame `carrier` can move for a unit of each link's joint, over poses (N, K + 1, 3, 4)."""
+    levers = np.zeros(arm.coupling.shape)
+    centres = frames[:, carrier] @ np.vstack([boxes[:, :, 3].T, np.ones(len(boxes))])
+    for k, link in enumerate(arm.links[: carrier + 1]):
+        across = frames[:, k, :, :2].swapaxes(1, 2) @ (centres - frames[:, k, :, 3:])
+        # A tenth more covers the poses between the samples.
+        radii = 1.1 * np.linalg.norm(across, axis=1).max(0) + np.linalg.norm(boxes[:, :, 4], axis=1)
+        levers[k, link.joint] = abs(link.ratio) * (1.0 if link.slides else radii.max(initial=0))
     return levers
 
 
@@ -126,13 +139,12 @@ def workbench(checks: Checks) -> Array:
 
 
 @njit(cache=True)
-def _separations(boxes: Array, poses: Array) -> Array:
-    frames, result = np.empty((3, 3, 4)), np.empty(len(poses))
-    frames[-2] = boxes[0, :, :4]
-    for n in range(len(poses)):
-        frames[0] = poses[n]
-        _pose_box(boxes, 1, frames, 0, -1)
-        result[n] = _separation(frames, boxes, 0, 1, 1e3)
+def _separations(boxes: Array, frames: Array) -> Array:
+    """Each of frames (N, 3, 3, 4) has the second box's carrier, the first box, and room for the second."""
+    result = np.empty(len(frames))
+    for n in range(len(frames)):
+        _pose_box(boxes, 1, frames[n], 0, -1)
+        result[n] = _separation(frames[n], boxes, 0, 1, 1e3)
     return result
 
 
@@ -142,11 +154,13 @@ def _gaps(checks: Checks, q: Array) -> Array:
     for n in range(len(q)):
         place(checks.origins, checks.drives, q[n], frames)
         for check in range(gaps.shape[1]):
-            gaps[n, check] = gap(checks.boxes, checks.carriers, checks.pairs, checks.spans, checks.bounds, check, frames)
+            gaps[n, check] = gap(
+                checks.boxes, checks.carriers, checks.pairs, checks.spans, checks.bounds, check, frames
+            )
     return gaps
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", forceinline=True, fastmath=QUICK)
 def gap(boxes: Array, carriers: Array, pairs: Array, spans: Array, bounds: Array, check: int, frames: Array) -> float:
     """Metres between a check's two sides, given a `workbench` with the chain placed in it. Negative in overlap."""
     least, posed = 1e3, -1
@@ -181,7 +195,11 @@ def _pose_box(boxes: Array, box: int, frames: Array, carrier: int, out: int) -> 
 @njit(cache=True, error_model="numpy", inline="always")
 def _separation(frames: Array, boxes: Array, a: int, b: int, enough: float) -> float:
     """The widest gap along the separating axes of the last two frames' boxes, or the first that is `enough`."""
-    dx, dy, dz = frames[-1, 0, 3] - frames[-2, 0, 3], frames[-1, 1, 3] - frames[-2, 1, 3], frames[-1, 2, 3] - frames[-2, 2, 3]
+    dx, dy, dz = (
+        frames[-1, 0, 3] - frames[-2, 0, 3],
+        frames[-1, 1, 3] - frames[-2, 1, 3],
+        frames[-1, 2, 3] - frames[-2, 2, 3],
+    )
     widest = -1e3
     # The line between the centres, six faces' normals, and nine pairs of edges.
     for axis in range(16):
@@ -203,6 +221,6 @@ def _separation(frames: Array, boxes: Array, a: int, b: int, enough: float) -> f
             apart -= boxes[b, k, 4] * abs(x * frames[-1, 0, k] + y * frames[-1, 1, k] + z * frames[-1, 2, k])
         if length > 1e-6:
             widest = max(widest, apart / length)
-        if widest >= enough:
+        if widest >= min(enough, FAR):
             break
     return widest

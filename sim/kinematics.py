@@ -19,6 +19,10 @@ SETTLED = 1e-10
 """A squared pose error (m^2 + rad^2) that is not worth a step."""
 YIELDING = 5e-5
 """m^2 / rad^2: the weight of an orientation that gives way to position."""
+QUICK = {"afn", "arcp", "contract", "reassoc"}
+"""The fast-math flags that still let NaN and infinity through."""
+INSET = 0.02
+"""Radians by which solutions stay inside the limits, so that a servo that sags is not outside them."""
 MARGIN, CUSHION = 0.4, 5.0
 """Within this many radians of a limit, a leaning tool gives way that many times more readily."""
 
@@ -37,7 +41,9 @@ class Chain:
         self._arm = arm
         # Nimble joints take a larger share of a motion, so that all near their limits together.
         agility = arm.limit("velocity") * arm.limit("acceleration")
-        self._joints = np.array([arm.limit("lower"), arm.limit("upper"), DAMPING * agility.max() / agility])
+        lower, upper = arm.limit("lower"), arm.limit("upper")
+        inset = np.minimum(INSET, (upper - lower) / 100)
+        self._joints = np.array([lower + inset, upper - inset, DAMPING * agility.max() / agility])
         self._masses = np.array([link.inertial.mass for link in arm.links])
         self._coms = np.array([link.inertial.com for link in arm.links])
 
@@ -80,7 +86,7 @@ class Chain:
         frames, jacobian = self.frames(q[None])[0], np.empty((6, len(q)))
         if link >= 0:
             frames = np.array([*frames[: link + 1], frames[link] @ transform(self._coms[link])])
-        _jacobian(frames, self.drives, jacobian)
+        _jacobian(frames, self.drives, len(q), jacobian)
         return jacobian
 
     def mass_matrix(self, q: Array) -> Array:
@@ -127,7 +133,7 @@ def _frames(origins: Array, drives: Array, q: Array) -> Array:
     return frames
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath=QUICK)
 def _tool(origins: Array, drives: Array, q: Array, active: Array, out: Array) -> None:
     frames = np.empty_like(origins)
     for n in range(len(q)):
@@ -157,9 +163,11 @@ def _gravity_torque(origins: Array, drives: Array, masses: Array, coms: Array, m
 
 
 @njit(cache=True, inline="always")
-def _jacobian(frames: Array, drives: Array, jacobian: Array) -> None:
+def _jacobian(frames: Array, drives: Array, joints: int, jacobian: Array) -> None:
     """Of the last of the frames."""
-    jacobian[:] = 0
+    for j in range(joints):
+        for a in range(6):
+            jacobian[a, j] = 0
     for k in range(len(frames) - 1):
         j, turn, slide = int(drives[k, 0]), drives[k, 1], drives[k, 2]
         for a in range(3):
@@ -169,7 +177,7 @@ def _jacobian(frames: Array, drives: Array, jacobian: Array) -> None:
             jacobian[a + 3, j] += turn * frames[k, a, 2]
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", fastmath=QUICK)
 def _toward(
     origins: Array,
     drives: Array,
@@ -183,8 +191,9 @@ def _toward(
 ) -> None:
     """Two steps of weighted, damped least squares: one leaves millimetres at full speed."""
     count, firmness = start.shape[1], YIELDING if lean else 1.0
-    frames, jacobian = np.empty_like(origins), np.empty((6, count))
-    error, step, stop, normal = np.empty(6), np.empty(count), np.empty(count), np.empty((count, count))
+    # The error is kept as the Jacobian's last column.
+    frames, jacobian = np.empty_like(origins), np.empty((6, count + 1))
+    step, stop, normal = np.empty(count), np.empty(count), np.empty((count, count))
     for n in np.flatnonzero(active):
         for j in range(count):
             q[n, j] = start[n, j]
@@ -193,23 +202,26 @@ def _toward(
             size = 0.0
             for a in range(3):
                 b, c = (a + 1) % 3, (a + 2) % 3
-                error[a] = poses[n, a, 3] - frames[-1, a, 3]
-                error[a + 3] = 0.0
+                jacobian[a, count] = poses[n, a, 3] - frames[-1, a, 3]
+                jacobian[a + 3, count] = 0.0
                 for k in range(3):
-                    error[a + 3] += (frames[-1, b, k] * poses[n, c, k] - frames[-1, c, k] * poses[n, b, k]) / 2
-                size += error[a] ** 2 + error[a + 3] ** 2
+                    jacobian[a + 3, count] += (
+                        frames[-1, b, k] * poses[n, c, k] - frames[-1, c, k] * poses[n, b, k]
+                    ) / 2
+                size += jacobian[a, count] ** 2 + jacobian[a + 3, count] ** 2
             if size < SETTLED:
                 break
-            _jacobian(frames, drives, jacobian)
-            stop[:] = np.nan
+            _jacobian(frames, drives, count, jacobian)
+            for j in range(count):
+                stop[j] = np.nan
             for _ in range(3):
                 for i in range(count):
                     for j in range(i + 1):
-                        normal[i, j] = _dot(jacobian[:, i], jacobian[:, j], firmness)
+                        normal[i, j] = _dot(jacobian, i, j, firmness)
                     here, margin = q[n, i], min(MARGIN, (joints[1, i] - joints[0, i]) / 6)
                     inward = min(max(here, joints[0, i] + margin), joints[1, i] - margin) - here
                     pull = lean * (rest[i] - here + CUSHION * inward)
-                    step[i] = _dot(jacobian[:, i], error, firmness) + firmness * pull
+                    step[i] = _dot(jacobian, i, count, firmness) + firmness * pull
                     normal[i, i] += firmness * (lean * (1 + CUSHION * (inward != 0)) + joints[2, i])
                     if stop[i] == stop[i]:
                         normal[i, i], step[i] = normal[i, i] + 1e6, 1e6 * (stop[i] - here)
@@ -228,11 +240,13 @@ def _toward(
 
 
 @njit(cache=True, inline="always")
-def _dot(a: Array, b: Array, firmness: float) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + firmness * (a[3] * b[3] + a[4] * b[4] + a[5] * b[5])
+def _dot(m: Array, i: int, j: int, firmness: float) -> float:
+    """Of two columns, with the rows of rotation weighted."""
+    rotation = m[3, i] * m[3, j] + m[4, i] * m[4, j] + m[5, i] * m[5, j]
+    return m[0, i] * m[0, j] + m[1, i] * m[1, j] + m[2, i] * m[2, j] + firmness * rotation
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", forceinline=True, fastmath=QUICK)
 def _solve_in_place(matrix: Array, vector: Array) -> None:
     """Elimination on the lower triangle of a small positive definite matrix: a LAPACK call costs more."""
     size = len(vector)

@@ -4,6 +4,8 @@ Targets become waypoints, one a control period, whose differences obey the limit
 the quadratic B-spline of those waypoints, so they obey the same limits at any command rate.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -29,6 +31,8 @@ class Limiter:
         self._target = np.zeros((count, len(arm.joints)))
         # (N, C) metres that each check surely has to spare at the waypoint, so that far things cost nothing.
         self._spare = np.zeros((count, len(clearance.names)))
+        # Room for the waypoints of one step and the longest stop after it.
+        self._path = np.empty((int((self._limits[2] / self._limits[3]).max()) + 4, len(arm.joints)))
 
     @property
     def waypoint(self) -> Array:
@@ -43,7 +47,16 @@ class Limiter:
     def step(self, target: Array, active: Array) -> None:
         """Begin a period toward target (N, J) rad. A row that is not finite brakes to rest."""
         # Unpacked, because Numba takes longer to recognise a named tuple than to check an arm.
-        _step(self._limits, self._waypoints, self._target, self._spare, target, active, *self._clearance.checks)
+        _step(
+            self._limits,
+            self._waypoints,
+            self._target,
+            self._spare,
+            self._path,
+            target,
+            active,
+            *self._clearance.checks,
+        )
 
     def command(self, phase: float) -> Array:
         """(N, J) rad at `phase`, 0 to 1, of the current period."""
@@ -87,7 +100,7 @@ def _brake(limits: Array, q: Array, step: Array) -> bool:
     return steps > 1
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True, forceinline=True, fastmath=True)
 def _travel(levers: Array, check: int, motion: Array) -> float:
     total = 0.0
     for j in range(len(motion)):
@@ -97,46 +110,49 @@ def _travel(levers: Array, check: int, motion: Array) -> float:
 
 @njit(cache=True, error_model="numpy")
 def _spare_at(checks: Checks, check: int, start: Array, motion: Array, share: float) -> float:
-    frames = workbench(checks)
-    place(checks.origins, checks.drives, start + share * motion, frames)
+    frames, q = workbench(checks), np.empty(len(start))
+    for j in range(len(q)):
+        q[j] = start[j] + share * motion[j]
+    place(checks.origins, checks.drives, q, frames)
     return gap(checks.boxes, checks.carriers, checks.pairs, checks.spans, checks.bounds, check, frames) - CLEARANCE
 
 
 @njit(cache=True, error_model="numpy")
-def _passable(checks: Checks, check: int, path: Array, leg: int, before: float, after: float) -> bool:
+def _passable(checks: Checks, check: int, path: Array, leg: int, motion: Array, before: float, after: float) -> bool:
     """Look closer at one leg of the path, whose ends have `before` and `after` metres to spare."""
-    motion = path[leg + 1] - path[leg]
     # An arm that starts too close to something may still move away from it.
-    if after < 0 and after < _spare_at(checks, check, path[0], motion, 0.0):
-        return False
-    # A thin obstacle could lie between the ends. Advance by no more than is known to be free.
+    least = min(_spare_at(checks, check, path[0], motion, 0.0), 0.0) if before < 0 else 0.0
     travel, covered, spare = _travel(checks.levers, check, motion), 0.0, before
-    while checks.pairs[checks.spans[check], 1] != BOUNDS:
+    # A thin obstacle could lie between the ends. Advance by no more than is known to be free.
+    while after >= least and checks.pairs[checks.spans[check], 1] != BOUNDS:
         covered += max(spare, 0.0) + CLEARANCE
         if covered + max(after, 0.0) + CLEARANCE >= travel:
             break
         spare = _spare_at(checks, check, path[leg], motion, covered / travel)
-        if spare < 0 and spare < _spare_at(checks, check, path[0], motion, 0.0):
+        if spare < least:
             return False
-    return True
+    return after >= least
 
 
 @njit(cache=True, error_model="numpy")
-def _step(limits: Array, waypoints: Array, before: Array, spare: Array, target: Array, active: Array, *parts: Array) -> None:
+def _step(
+    limits: Array, waypoints: Array, before: Array, spare: Array, path: Array, target: Array, active: Array, *parts: Any
+) -> None:
     checks = Checks(*parts)
     origins, drives, boxes, carriers, pairs, spans, levers, bounds = parts
     joints, frames = target.shape[1], workbench(checks)
     q, step, span = np.empty(joints), np.empty(joints), np.empty(joints)
-    path = np.empty((int((limits[2] / limits[3]).max()) + 4, joints))
     near, last, fresh = np.empty(len(levers), np.int64), np.empty(len(levers)), np.empty(len(levers))
     for n in range(len(target)):
         if not active[n]:
             continue
-        finite, moving, watched = True, False, 0
+        finite, moving, legs, watched = True, False, 0, 0
         for j in range(joints):
             finite = finite and np.isfinite(target[n, j])
+            moving = moving or not target[n, j] == before[n, j] == waypoints[2, n, j] == waypoints[1, n, j]
             waypoints[0, n, j], waypoints[1, n, j] = waypoints[1, n, j], waypoints[2, n, j]
-        safe = finite
+        if not moving:
+            continue
         for j in range(joints if finite else 0):
             here = path[0, j] = waypoints[1, n, j]
             # Move as the target does, and close any lag no faster than can be stopped.
@@ -144,14 +160,10 @@ def _step(limits: Array, waypoints: Array, before: Array, spare: Array, target: 
             wanted = target[n, j] - before[n, j] + np.copysign(_stoppable(abs(lag), limits[3, j]), lag)
             step[j] = _allowed(limits, j, here, here - waypoints[0, n, j], wanted)
             waypoints[2, n, j] = q[j] = here + step[j]
-            moving, span[j] = moving or step[j] != 0, 0.0
-        if finite and not moving:
-            before[n] = target[n]
-            continue
+            span[j], before[n, j] = 0.0, target[n, j]
 
         # Take the step only if a stop begun right after it would keep clear of everything.
-        legs = 0
-        while moving and legs + 1 < len(path):
+        while finite and moving and legs + 1 < len(path):
             legs += 1
             for j in range(joints):
                 path[legs, j] = q[j]
@@ -161,24 +173,26 @@ def _step(limits: Array, waypoints: Array, before: Array, spare: Array, target: 
             if spare[n, check] < _travel(levers, check, span):
                 near[watched], last[watched] = check, spare[n, check]
                 watched += 1
+        safe = finite
         for leg in range(legs if watched else 0):
-            place(origins, drives, path[leg + 1], frames)
+            placed = False
             for j in range(joints):
                 step[j] = path[leg + 1, j] - path[leg, j]
-            for index in range(watched):
+            for index in range(watched if safe else 0):
                 check = near[index]
                 travel = _travel(levers, check, step)
                 now = last[index] - travel
-                if now < 0 or leg == 0:
-                    now = gap(boxes, carriers, pairs, spans, bounds, check, frames) - CLEARANCE
-                    solid = pairs[spans[check], 1] != BOUNDS
-                    if safe and (now < 0 or (solid and last[index] + now + 2 * CLEARANCE < travel)):
-                        safe = _passable(checks, check, path, leg, last[index], now)
+                if now < 0:
+                    if not placed:
+                        place(origins, drives, path[leg + 1], frames)
+                    now, placed = gap(boxes, carriers, pairs, spans, bounds, check, frames) - CLEARANCE, True
+                    if now < 0 or (pairs[spans[check], 1] != BOUNDS and last[index] + now + 2 * CLEARANCE < travel):
+                        safe = safe and _passable(checks, check, path, leg, step, last[index], now)
                 last[index] = now
-                if leg == 0:
-                    fresh[index] = now
-            if not safe:
-                break
+                # What a later leg found also bounds the gap at the first, which is where the arm will be.
+                for j in range(joints):
+                    q[j] = path[leg + 1, j] - path[1, j]
+                fresh[index] = max(fresh[index], now - _travel(levers, check, q)) if leg else now
 
         if not safe:
             for j in range(joints):
@@ -186,8 +200,8 @@ def _step(limits: Array, waypoints: Array, before: Array, spare: Array, target: 
                 waypoints[2, n, j] = waypoints[1, n, j]
             _brake(limits, waypoints[2, n], step)
         for j in range(joints):
-            before[n, j] = target[n, j] if finite else waypoints[2, n, j]
             step[j] = waypoints[2, n, j] - waypoints[1, n, j]
+            before[n, j] = before[n, j] if finite else waypoints[2, n, j]
         for check in range(len(levers)):
             spare[n, check] -= _travel(levers, check, step)
         for index in range(watched if safe else 0):

@@ -65,7 +65,9 @@ def plan(kind: type[Task], name: str, arm: Arm, scene: SceneSettings, given: dic
             if reachable and place["heading"] != reachable[0][1].heading:
                 break
             layout = parse(Layout, place | sizes, "layout")
-            problems.append((NO_START, f"the tool cannot point down at {_words(kind(fitters[0].scene, layout).start_pose())}"))
+            problems.append(
+                (NO_START, f"the tool cannot point down at {_words(kind(fitters[0].scene, layout).start_pose())}")
+            )
             # A tool that need not be turned is easier to mount.
             near = fitters[0].gets_to_start(layout)
             starts = [(score + (f is fitters[0]), f, q) for f in fitters if near for score, q in f.starts(layout)]
@@ -217,7 +219,11 @@ class _Fitter:
             limiter.step(target, every)
             behind.append(self._chain.misses(limiter.waypoint, poses)[0])
         worst = np.sqrt(np.square(behind).mean(0)).max() if self.scene.object is None else np.max(behind)
-        return (TOO_SLOW, f"the joints' limits hold the tool {worst * 1000:.0f} mm behind its path") if worst > allowed else None
+        return (
+            (TOO_SLOW, f"the joints' limits hold the tool {worst * 1000:.0f} mm behind its path")
+            if worst > allowed
+            else None
+        )
 
 
 def _words(pose: Array) -> str:

@@ -99,8 +99,8 @@ class SimulatedPlant:
     def step(self, target: Array, active: Array, grip: Array | None = None) -> Reading:
         self._limiter.step(target, active)
         blown = self.engine.step(self._limiter.command(1), active, grip)
-        if blown.any():
-            self._teleport(np.flatnonzero(blown))
+        if len(rows := blown.nonzero()[0]):
+            self._teleport(rows)
         return self._read(active.nonzero()[0], blown)
 
     def close(self) -> None:
@@ -112,4 +112,6 @@ class SimulatedPlant:
         self.engine.place_object(rows, self._task.place_object(self._places, len(rows)))
 
     def _read(self, rows: Array, blown: Array) -> Reading:
-        return Reading(*sense(self.engine, rows, self._noise), self.engine.opening, self._limiter.waypoint.copy(), blown)
+        return Reading(
+            *sense(self.engine, rows, self._noise), self.engine.opening, self._limiter.waypoint.copy(), blown
+        )

@@ -78,7 +78,10 @@ class Rig:
         gripper = self.arm.gripper
         if gripper is None or self.contact != "grasp":
             return None
-        return gripper.model_copy(update={"force": min(gripper.force, GRIP_FORCE * self.layout.mass_scale)})
+        # The tool is the box around the open pads, and so says how far they open.
+        opening = min(gripper.opening, self.scene.tool.size[1] - 2 * gripper.pad[1])
+        force = min(gripper.force, GRIP_FORCE * self.layout.mass_scale)
+        return gripper.model_copy(update={"opening": opening, "force": force})
 
     def limiter(self, count: int) -> Limiter:
         return Limiter(self.arm, self.clearance, CONTROL_PERIOD, count)

@@ -43,9 +43,9 @@ class Entry:
 
 TASKS = {
     "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide),
-    "track": Entry("guided", episodes=3, slots=128, steps=6_000_000, arm_task=Track),
-    "push": Entry("guided", episodes=3, slots=128, steps=4_000_000, arm_task=Push),
-    "pick": Entry("guided", episodes=3, slots=128, steps=4_000_000, arm_task=Pick),
+    "track": Entry("guided", episodes=3, slots=128, steps=4_000_000, arm_task=Track),
+    "push": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Push),
+    "pick": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Pick),
     "bandit": Entry("rl2", episodes=10, slots=1024, steps=4_000_000),
 }
 GYM_ENTRY = Entry("rl2", episodes=2, slots=16, steps=500_000)

@@ -59,11 +59,17 @@ def tool(rig: Rig, q: Array, opening: float) -> list[Solid]:
     frames = rig.chain.frames(q[None])[0]
     if gripper := rig.gripper:
         moving = (1, 0) if gripper.one_sided else (0.5, 0.5)
-        places = [centre + way * share * (gripper.opening - opening) for (centre, way), share in zip(pad_places(rig), moving, strict=True)]
+        places = [
+            centre + way * share * (gripper.opening - opening)
+            for (centre, way), share in zip(pad_places(rig), moving, strict=True)
+        ]
         return [shape("box", np.multiply(gripper.pad, 1.15), frames[-1] @ transform(place), TOOL) for place in places]
     tip = Chain(rig.arm).frames(q[None])[0, -1, :, 3]
     size = np.maximum(rig.scene.tool.extent, 0.01 * rig.layout.scale)
-    return [shape(rig.scene.tool.shape, size, frames[-1], TOOL), dots(np.linspace(tip, frames[-1, :, 3], 20), size.min() * 0.8, TOOL)]
+    return [
+        shape(rig.scene.tool.shape, size, frames[-1], TOOL),
+        dots(np.linspace(tip, frames[-1, :, 3], 20), size.min() * 0.8, TOOL),
+    ]
 
 
 def thing(rig: Rig, pose: Array, size: float | None = None) -> list[Solid]:

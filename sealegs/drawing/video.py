@@ -41,7 +41,9 @@ def _frames(world: World, trials: Sequence[dict[str, Any]]) -> Iterator[Array]:
     joints = rig.chain.frames(np.concatenate([episode["q"] for episode in episodes]))[..., 3].reshape(-1, 3)
     points = np.vstack([joints, *(episode["goal"] for episode in episodes), task.at((0, 0, 0))])
     stage = solids.surroundings(rig.scene, points)
-    camera = Camera(np.vstack([points, points * (1, 1, 0) + (0, 0, rig.scene.table.height)]), rig.layout.heading - 0.7, SIZE)
+    camera = Camera(
+        np.vstack([points, points * (1, 1, 0) + (0, 0, rig.scene.table.height)]), rig.layout.heading - 0.7, SIZE
+    )
     ring = task.tolerance * np.array([(np.cos(angle), np.sin(angle), 0) for angle in np.linspace(0, 2 * np.pi, 48)])
     fine = 0.004 * rig.layout.scale
     for number, trial in enumerate(trials, 1):

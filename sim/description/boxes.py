@@ -73,4 +73,6 @@ def _box(points: Array, axes: Array) -> Box:
         warnings.simplefilter("ignore")
         rpy = Rotation.from_matrix(axes).as_euler("xyz").round(6)
     low, high = (points @ axes).min(0), (points @ axes).max(0)
-    return Box(centre=(axes @ (low + high) / 2).round(6).tolist(), size=(high - low + 1e-5).round(6).tolist(), rpy=rpy.tolist())
+    return Box(
+        centre=(axes @ (low + high) / 2).round(6).tolist(), size=(high - low + 1e-5).round(6).tolist(), rpy=rpy.tolist()
+    )

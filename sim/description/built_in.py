@@ -26,7 +26,9 @@ def panda() -> dict[str, Any]:
         "rightfinger": (0.0291, (0.0, -0.0153, 0.0220), finger),
     }
     # fmt: on
-    links = {f"panda_{link}": dict(zip(("mass", "com", "inertia"), row, strict=True)) for link, row in published.items()}
+    links = {
+        f"panda_{link}": dict(zip(("mass", "com", "inertia"), row, strict=True)) for link, row in published.items()
+    }
     accelerations = (15, 7.5, 10, 12.5, 15, 20, 20)
     joints = {f"panda_joint{number}": {"acceleration": limit} for number, limit in enumerate(accelerations, 1)}
     return {

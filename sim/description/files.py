@@ -56,7 +56,9 @@ class Finder:
         above = [self._folder, *self._folder.parents]
         yield from (folder for folder in above if name in (folder.name, _package_name(folder)))
         for variable, inside in (("AMENT_PREFIX_PATH", "share"), ("ROS_PACKAGE_PATH", "")):
-            yield from (Path(prefix, inside, name) for prefix in os.environ.get(variable, "").split(os.pathsep) if prefix)
+            yield from (
+                Path(prefix, inside, name) for prefix in os.environ.get(variable, "").split(os.pathsep) if prefix
+            )
         yield from (folder / name for folder in above[:NEARBY])
         yield from (folder for folder, package in self._neighbours if package == name)
 

@@ -34,7 +34,9 @@ def measure_hand(tree: Tree, last: str, tip: str, outward: Array, clouds: dict[s
     drivers = {driver.name: driver for link in fingers if (driver := tree.driver(tree.above[link])[0]).moves}
     shaped = [link for link in fingers if link in clouds]
     # A crank that only turns on the spot, as some files have for the motor, has no limits.
-    drives = [joint for joint in drivers.values() if np.isfinite(joint.upper - joint.lower) and joint.upper > joint.lower]
+    drives = [
+        joint for joint in drivers.values() if np.isfinite(joint.upper - joint.lower) and joint.upper > joint.lower
+    ]
     if not shaped or not 1 <= len(drives) <= 2:
         return None
 

@@ -32,7 +32,9 @@ def stated_joint(tree: Tree, joint: TreeJoint, followers: Sequence[TreeJoint], s
         if follower.velocity:
             velocity = min(velocity or math.inf, follower.velocity / abs(ratio))
     stated = {"lower": lower, "upper": upper, "velocity": velocity, "effort": joint.effort}
-    fields = ASSUMED[joint.kind] | {"effort": 1.0} | {k: v for k, v in stated.items() if v is not None and math.isfinite(v)}
+    fields = (
+        ASSUMED[joint.kind] | {"effort": 1.0} | {k: v for k, v in stated.items() if v is not None and math.isfinite(v)}
+    )
     fields |= settings.joint(joint.name)
     span = fields.get("upper", math.inf) - fields.get("lower", -math.inf)
     if not span > 0 or (joint.kind == "slides" and span == math.inf):

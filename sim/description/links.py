@@ -40,7 +40,9 @@ def surfaces(tree: Tree, settings: dict[str, LinkSettings]) -> tuple[dict[str, A
     return clouds, lost
 
 
-def inertias(tree: Tree, links: list[str], settings: dict[str, LinkSettings], clouds: dict[str, Array]) -> dict[str, Inertial]:
+def inertias(
+    tree: Tree, links: list[str], settings: dict[str, LinkSettings], clouds: dict[str, Array]
+) -> dict[str, Inertial]:
     """For the given links, each in its own frame."""
     stated = {name: tree.links[name].inertial or inertia.NOTHING for name in links}
     # Links of different mass cannot share one inertia.
@@ -62,9 +64,13 @@ def inertias(tree: Tree, links: list[str], settings: dict[str, LinkSettings], cl
             tree.notes.append(f"The inertia of {name} looks like a placeholder, and it has no shape to take one from.")
         if tree.links[name].inertial is None and given.mass is None and name in clouds:
             tree.notes.append(f"Link {name} has no inertial.")
-        parts[name] = inertia.possible(name, Inertial(mass=mass, com=given.com or part.com, inertia=tensor.tolist()), tree.notes)
+        parts[name] = inertia.possible(
+            name, Inertial(mass=mass, com=given.com or part.com, inertia=tensor.tolist()), tree.notes
+        )
     if placeholders:
-        tree.notes.append(f"The inertias of {', '.join(placeholders)} are placeholders, so they are taken from the shapes.")
+        tree.notes.append(
+            f"The inertias of {', '.join(placeholders)} are placeholders, so they are taken from the shapes."
+        )
     return parts
 
 

@@ -24,7 +24,10 @@ class Described:
 def describe(robot: Robot) -> Described:
     built_in = robot.robot in BUILT_IN
     if built_in:
-        preset, own = BUILT_IN[robot.robot](), robot.model_dump(include=Robot.model_fields.keys() - {"robot"}, exclude_defaults=True)
+        preset, own = (
+            BUILT_IN[robot.robot](),
+            robot.model_dump(include=Robot.model_fields.keys() - {"robot"}, exclude_defaults=True),
+        )
         # What the user sets for all joints outranks what the preset has for each.
         for limits in preset["arm"]["joints"].values():
             limits |= robot.arm.joint(ALL)
@@ -33,7 +36,9 @@ def describe(robot: Robot) -> Described:
         robot = parse(Robot, merged(preset, own), "")
     path = Path(robot.robot).expanduser()
     if not path.is_file():
-        raise InputError(f"Unknown robot {robot.robot!r}. Give a URDF, xacro or MJCF file, or one of: {', '.join(BUILT_IN)}.")
+        raise InputError(
+            f"Unknown robot {robot.robot!r}. Give a URDF, xacro or MJCF file, or one of: {', '.join(BUILT_IN)}."
+        )
     try:
         tree = _read(path, robot)
         arm = reduce_tree(tree, robot.tip, robot.arm)
@@ -54,7 +59,9 @@ def _read(path: Path, robot: Robot) -> Tree:
     elif robot.xacro_args:
         raise InputError("It is not a xacro file, so it takes no arguments. Leave --xacro-arg out.")
     for element in root.iter():
-        element.tag = element.tag.removeprefix(root.tag.rpartition("}")[0] + "}") if element is not root else element.tag
+        element.tag = (
+            element.tag.removeprefix(root.tag.rpartition("}")[0] + "}") if element is not root else element.tag
+        )
     kind = root.tag.rpartition("}")[2]
     if kind == "mujoco":
         from sim.description.mjcf import read_mjcf

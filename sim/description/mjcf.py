@@ -148,7 +148,11 @@ def _joints(model: mujoco.MjModel, body: int, names: list[str]) -> list[TreeJoin
     for index in [index for index in own if _actuators(model, index)] or own:
         name, anchor = _joint_name(model, index), transform(model.jnt_pos[index])
         joint = TreeJoint(name, KINDS[model.jnt_type[index]], parent, f"{names[body]}/{name}", origin @ anchor)  # type: ignore[arg-type]
-        joint.axis, joint.effort, joint.mimic = model.jnt_axis[index].copy(), _effort(model, index), _mimic(model, index)
+        joint.axis, joint.effort, joint.mimic = (
+            model.jnt_axis[index].copy(),
+            _effort(model, index),
+            _mimic(model, index),
+        )
         joint.origin = joint.pose(-_zero(model, index))
         if model.jnt_limited[index]:
             joint.lower, joint.upper = model.jnt_range[index].tolist()
@@ -170,7 +174,9 @@ def _zero(model: mujoco.MjModel, joint: int) -> float:
 
 
 def _actuators(model: mujoco.MjModel, joint: int) -> list[int]:
-    return np.flatnonzero((model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (model.actuator_trnid[:, 0] == joint)).tolist()
+    return np.flatnonzero(
+        (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (model.actuator_trnid[:, 0] == joint)
+    ).tolist()
 
 
 def _effort(model: mujoco.MjModel, joint: int) -> float | None:

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from curriculum.space import Array
 from sim.arm import Arm, Box
-from sim.clearance import CLEARANCE, separations
+from sim.clearance import CLEARANCE, NEVER, separations
 from sim.description.meshes import moved
 from sim.kinematics import Chain
 
@@ -48,7 +48,7 @@ def _harmless(fixed: Box, near: Array, carried: Box, far: Array, poses: Array) -
     for index in np.argsort(depth)[(depth <= 0).sum() :]:
         if np.isfinite(surface.query(moved(probes, poses[index]), distance_upper_bound=reach)[0]).any():
             return round(max(float(depth[index]) - CLEARANCE, 0.0), 4)
-    return round(float(depth.max()) + CLEARANCE, 4)
+    return round(float(depth.max()) + 2 * NEVER, 4)
 
 
 def _inside(box: Box, points: Array, most: int) -> Array:

@@ -77,7 +77,9 @@ def reduce_tree(tree: Tree, given_tip: str | None, settings: ArmSettings) -> Arm
         joint, body = chain[k - 1], inertia.combined([inertia.moved(parts[n], into @ poses[n]) for n in group])
         if body.mass < 1e-6:
             body = inertia.of_boxes(boxes or enclose(bar, 1))
-            tree.notes.append(f"Link {joint.child} moves but has no mass, so {body.mass:.3g} kg is estimated from its size.")
+            tree.notes.append(
+                f"Link {joint.child} moves but has no mass, so {body.mass:.3g} kg is estimated from its size."
+            )
         driver, ratio, _ = tree.driver(joint)
         origin, index = Pose.of(np.linalg.inv(frames[k - 1]) @ frames[k]), list(zero).index(driver.name)
         slides = joint.kind == "slides"
@@ -110,15 +112,24 @@ def _chain(tree: Tree, tip: str) -> list[TreeJoint]:
     for joint in tree.path(tip):
         driver, ratio, _ = tree.driver(joint)
         if joint.kind == "ball":
-            raise InputError(f"Joint {joint.name} is a ball joint. Set arm.joints.{joint.name}.locked, or another --tip.")
+            raise InputError(
+                f"Joint {joint.name} is a ball joint. Set arm.joints.{joint.name}.locked, or another --tip."
+            )
         chain += [joint] * bool(joint.moves and driver.moves and ratio)
     if not 1 <= len(chain) <= MAX_JOINTS:
-        raise InputError(f"{len(chain)} joints move {tip}. Choose a tip with 1 to {MAX_JOINTS} joints before it, by --tip.")
+        raise InputError(
+            f"{len(chain)} joints move {tip}. Choose a tip with 1 to {MAX_JOINTS} joints before it, by --tip."
+        )
     return chain
 
 
 def _hand(
-    tree: Tree, chain: list[TreeJoint], tip: str, poses: dict[str, Array], clouds: dict[str, Array], settings: ArmSettings
+    tree: Tree,
+    chain: list[TreeJoint],
+    tip: str,
+    poses: dict[str, Array],
+    clouds: dict[str, Array],
+    settings: ArmSettings,
 ) -> tuple[Array, Gripper | None]:
     """The tool's axes (3, 3) in the tip's frame, and the gripper."""
     last = chain[-1].child
@@ -134,9 +145,13 @@ def _hand(
         across = across / np.linalg.norm(across)
     elif settings.gripper == {} and (fingers := branches(tree, last)):
         names = ", ".join(joint.name for joint in fingers)
-        tree.notes.append(f"The joints {names} are not understood as a gripper, and stay still. Describe arm.gripper to use one.")
+        tree.notes.append(
+            f"The joints {names} are not understood as a gripper, and stay still. Describe arm.gripper to use one."
+        )
     fields = (hand.gripper if hand else {}) | (settings.gripper or {})
-    return np.column_stack([np.cross(across, outward), across, outward]), parse(Gripper, fields, "arm.gripper") if fields else None
+    return np.column_stack([np.cross(across, outward), across, outward]), parse(
+        Gripper, fields, "arm.gripper"
+    ) if fields else None
 
 
 def _z_onto(axis: Array) -> Array:

@@ -9,9 +9,21 @@ from curriculum.space import Array
 from sim.description.tree import Tree, TreeJoint
 
 FINGER = re.compile(r"finger|jaw|claw|knuckle", re.IGNORECASE)
-TIP_NAMES = ("tcp", "grasp|pinch", "gripper_?frame", "tool", r"(^|_)eef?($|_)|end_?effector", r"(^|_)tip", "flange|attach")
+TIP_NAMES = (
+    "tcp",
+    "grasp|pinch",
+    "gripper_?frame",
+    "tool",
+    r"(^|_)eef?($|_)|end_?effector",
+    r"(^|_)tip",
+    "flange|attach",
+)
 """What makers call the frame that work is done with, best first."""
-AXES = {f"{sign}{name}": int(f"{sign}1") * axis for name, axis in zip("zxy", np.eye(3)[[2, 0, 1]], strict=True) for sign in ("", "-")}
+AXES = {
+    f"{sign}{name}": int(f"{sign}1") * axis
+    for name, axis in zip("zxy", np.eye(3)[[2, 0, 1]], strict=True)
+    for sign in ("", "-")
+}
 
 
 def find_tip(tree: Tree, given: str | None) -> str:

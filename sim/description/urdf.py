@@ -100,7 +100,9 @@ def _shape(element: Element, finder: Finder) -> Shape:
 
 def _joint(element: Element, notes: list[str], narrowed: list[str]) -> TreeJoint:
     name, kind = _text(element, ".", "name"), _text(element, ".", "type")
-    joint = TreeJoint(name, "fixed", _text(element, "parent", "link"), _text(element, "child", "link"), _origin(element))
+    joint = TreeJoint(
+        name, "fixed", _text(element, "parent", "link"), _text(element, "child", "link"), _origin(element)
+    )
     if kind in ("floating", "planar"):
         notes.append(f"Joint {name} is {kind}, and is taken as fixed.")
     elif kind == "spherical":

@@ -56,4 +56,6 @@ def _explained(path: Path, error: BaseException) -> InputError:
     if isinstance(cause, substitution_args.ArgException):
         return InputError(f"{path} needs the argument {cause}. Give --xacro-arg {cause}=VALUE.")
     where = f" (in {files[-1]})" if len(files) > 1 else ""
-    return InputError(f"Cannot expand {path}{where}: {' '.join(str(error).split())}. Check the file and its --xacro-arg values.")
+    return InputError(
+        f"Cannot expand {path}{where}: {' '.join(str(error).split())}. Check the file and its --xacro-arg values."
+    )

@@ -75,7 +75,9 @@ class BulletEngine(Engine):
             if not np.array_equal(forms[n], self._built[n]):
                 rebuild_object(world, thing.round, physics.object_half[n], physics.object_com[n])
                 # Out of the arm's way, until it is placed.
-                pybullet.resetBasePositionAndOrientation(OBJECT, (0, 10, self.rig.scene.table.height + 1), UPRIGHT, world)
+                pybullet.resetBasePositionAndOrientation(
+                    OBJECT, (0, 10, self.rig.scene.table.height + 1), UPRIGHT, world
+                )
             pybullet.changeDynamics(
                 OBJECT,
                 -1,

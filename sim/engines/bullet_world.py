@@ -76,4 +76,6 @@ def rebuild_object(world: int, round: bool, half: Array, com: Array) -> None:
 
 def _shape(world: int, shape: str, half: Array) -> int:
     kind = getattr(pybullet, f"GEOM_{shape.upper()}")
-    return pybullet.createCollisionShape(kind, radius=half[0], halfExtents=half, height=2 * half[2], physicsClientId=world)
+    return pybullet.createCollisionShape(
+        kind, radius=half[0], halfExtents=half, height=2 * half[2], physicsClientId=world
+    )

@@ -5,6 +5,7 @@ import os
 import mujoco
 import numpy as np
 from mjbatch import Batch
+from numba import njit
 
 from curriculum.space import Array, Space
 from sim.engines.base import Engine
@@ -52,9 +53,9 @@ class MujocoEngine(Engine):
         field("actuator_gainprm")[:, :links, 0] = physics.stiffness
         field("actuator_biasprm")[:, :links, 1] = -physics.stiffness
         # MuJoCo rounds a delay of less than one physics step up to a whole one. Such a delay is applied here instead.
-        brief = np.where(physics.delay < model.opt.timestep, physics.delay, 0)[:, None]
+        brief = np.where(physics.delay < model.opt.timestep, physics.delay, 0)
         self._held_back = brief / self.period
-        field("actuator_delay")[:] = physics.delay[:, None] - brief
+        field("actuator_delay")[:] = (physics.delay - brief)[:, None]
         field("dof_frictionloss")[:, :links] = physics.joint_friction
         tool = model.body("tool").id
         field("body_mass")[:, tool] = physics.payload
@@ -79,9 +80,16 @@ class MujocoEngine(Engine):
     def _step(self, command: Array, closing: Array | None, active: Array) -> Array:
         if closing is not None:
             command = np.column_stack([command, *[closing] * self.pads])
-        self._ctrl[:] = (command + self._held_back * (self._command - command) - self._due) / self.period
-        self._command[:], self._due = command, self._due + self._ctrl * self.period
+        _rates(command, self._held_back, self.period, self._command, self._due, self._ctrl)
         end = self._time + self.period * (1 - 0.5 / self._substeps)
         self.batch.step(active, nstep=self._substeps)
         # MuJoCo restarts a simulation that diverges, and its clock shows it.
         return active & (self._time < end)
+
+
+@njit(cache=True)
+def _rates(command: Array, held_back: Array, period: float, last: Array, reached: Array, rates: Array) -> None:
+    """Fill rates (N, U) that ramp from `reached` to the command, less a share (N,) of its change since `last`."""
+    for n, u in np.ndindex(command.shape):
+        due = command[n, u] + held_back[n] * (last[n, u] - command[n, u])
+        rates[n, u], reached[n, u], last[n, u] = (due - reached[n, u]) / period, due, command[n, u]

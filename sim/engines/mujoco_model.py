@@ -75,7 +75,7 @@ def _substeps(rig: Rig) -> int:
     thing = rig.scene.object
     if thing and rig.contact == "strike":
         return max(math.ceil(CONTROL_PERIOD * _strike_speed(rig) / (0.4 * thing.extent[0])), 2)
-    return 4 if thing else 2
+    return 4 if rig.gripper else 2
 
 
 def _strike_speed(rig: Rig) -> float:

@@ -34,7 +34,12 @@ class ArmEnv(MetaEnv):
 
     def snapshot(self) -> dict[str, Array]:
         reading = self._reading
-        return {"q": reading.q, "opening": reading.opening, "object": reading.object_pose, "goal": self._notes["goal"].copy()}
+        return {
+            "q": reading.q,
+            "opening": reading.opening,
+            "object": reading.object_pose,
+            "goal": self._notes["goal"].copy(),
+        }
 
     def close_extras(self, **kwargs: object) -> None:
         self.plant.close()
@@ -50,8 +55,8 @@ class ArmEnv(MetaEnv):
         return self._observe()
 
     def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
-        if self._decides.any():
-            self._action[self._decides] = np.clip(actions[self._decides], -1, 1)
+        if len(rows := self._decides.nonzero()[0]):
+            self._action[rows] = np.clip(actions[rows], -1, 1)
         command = self.task.control(self._notes, self._now, self._action)
         moving = self.live if command.moving is None else command.moving & self.live
         # From the last command, not the encoders: their lag and noise would bend the path.
@@ -68,11 +73,11 @@ class ArmEnv(MetaEnv):
 
         verdict, blown = self.task.judge(self._notes, self._now), self._reading.blown
         over = (verdict.over | blown | (self._step >= self._horizon)) & self.live
-        if over.any():
-            self.success[over] = (verdict.success & ~blown)[over]
-            self.error[over], self.blown[over] = verdict.error[over], blown[over]
+        if len(rows := over.nonzero()[0]):
+            self.success[rows] = verdict.success[rows] & ~blown[rows]
+            self.error[rows], self.blown[rows] = verdict.error[rows], blown[rows]
         # The time limit is part of the job, so nothing is truncated.
-        return self._observe(), verdict.reward, over, np.zeros_like(over)
+        return self._observe(), verdict.reward, over, np.zeros(len(over), bool)
 
     def _observe(self) -> Array:
         return np.asarray(self.task.observe(self._notes, self._now), np.float32)
@@ -80,4 +85,6 @@ class ArmEnv(MetaEnv):
     def _measure(self, reading: Reading) -> None:
         self._reading = reading
         self.rig.chain.tool(reading.q, self.live, self._tool)
-        self._now = Measured(self.live, self._step, self._tool, reading.object_pose, reading.q, reading.sent, reading.opening)
+        self._now = Measured(
+            self.live, self._step, self._tool, reading.object_pose, reading.q, reading.sent, reading.opening
+        )

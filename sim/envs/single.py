@@ -16,7 +16,11 @@ class SingleArmEnv(gymnasium.Env[Array, Array]):
     """Each reset draws new hidden parameters over the full ranges, unless `options={"keep_draw": True}`."""
 
     def __init__(
-        self, task: str, engine: str = "mujoco", ranges: Mapping[str, tuple[float, float]] | None = None, **settings: Any
+        self,
+        task: str,
+        engine: str = "mujoco",
+        ranges: Mapping[str, tuple[float, float]] | None = None,
+        **settings: Any,
     ) -> None:
         """`settings` are a config's keys for the arm and the scene."""
         world = World.create(parse(WorldSettings, settings | {"task": task}, ""))

@@ -72,7 +72,9 @@ def observation_size(task: Task, rig: Rig) -> int:
     def check(what: str, value: Array | None, *shape: int) -> None:
         if np.shape(value) != (ROWS, *shape) or not np.isfinite(value).all():  # type: ignore[arg-type]
             wanted = ", ".join(map(str, ("N", *shape)))
-            raise InputError(f"In the task {name}, {what} must be finite and of shape ({wanted}). For N = {ROWS} it has shape {np.shape(value)}.")
+            raise InputError(
+                f"In the task {name}, {what} must be finite and of shape ({wanted}). For N = {ROWS} it has shape {np.shape(value)}."
+            )
 
     with blamed(name):
         rng, pose = np.random.default_rng(0), np.tile([0, 0, rig.scene.table.height, 0, 0, 0, 1.0], (ROWS, 1))

@@ -28,14 +28,17 @@ def evaluate(points: Array, interval: float, time: float, axis: int) -> tuple[fl
 
 
 @njit(cache=True)
-def draw(rng: np.random.Generator, low: Array, high: Array, seconds: float, speed: float, acceleration: float) -> tuple[Array, float]:
+def draw(
+    rng: np.random.Generator, low: Array, high: Array, seconds: float, speed: float, acceleration: float
+) -> tuple[Array, float]:
     """Points (POINTS, 3) and the interval of a path from the middle of a box, whose first `seconds` peak at `speed`.
 
     A path that would bend harder than `acceleration` at that speed is drawn again, not slowed.
     """
+    points = np.empty((POINTS, 3))
     while True:
-        points = low + (high - low) * rng.random((POINTS, 3))
-        points[:3] = (low + high) / 2
+        for index, axis in np.ndindex(POINTS, 3):
+            points[index, axis] = low[axis] + (high[axis] - low[axis]) * (rng.random() if index > 2 else 0.5)
         fastest = hardest = along = 0.0
         while fastest * (along + STRIDE) / seconds <= speed and along < POINTS - 3:
             along += STRIDE

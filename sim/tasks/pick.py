@@ -71,7 +71,10 @@ class Pick(Task):
         width, thickness, height = arm.gripper.pad
         # Down to the very ends of the fingers, which is what must stay off the table.
         height = max(height, 2 * (arm.overhang - float(np.dot(arm.gripper.centre, arm.outward(1)))))
-        pads = {"size": (width, arm.gripper.opening + 2 * thickness, height), "offset": arm.gripper.centre}
+        # Beside a fixed jaw, every millimetre of opening is one that the cube is dragged.
+        opening = min(arm.gripper.opening, 0.07 * scale) if arm.gripper.one_sided else arm.gripper.opening
+        centre = arm.gripper.centre - np.array(arm.tool_axes)[:, 1] * (arm.gripper.opening - opening) / 2
+        pads = {"size": (width, opening + 2 * thickness, height), "offset": centre.round(6).tolist()}
         return {"tool": pads, "object": {"size": [0.04 * scale] * 3}}
 
     def start_pose(self) -> Array:
@@ -107,7 +110,13 @@ class Pick(Task):
 
     def observe(self, notes: Array, now: Measured) -> Array:
         cube, tool = now.object_pose[:, :3], now.tool[:, :, 3]
-        lengths = [notes["goal"] - cube, cube - tool, notes["aim"] - tool, cube[:, 2] - self.scene.table.height, now.opening]
+        lengths = [
+            notes["goal"] - cube,
+            cube - tool,
+            notes["aim"] - tool,
+            cube[:, 2] - self.scene.table.height,
+            now.opening,
+        ]
         phases = notes["phase"][:, None] == (LOWERING, CLOSING, CARRYING)
         return np.column_stack([np.column_stack(lengths) / self.scale, phases, now.step / self.horizon])
 
@@ -148,13 +157,17 @@ def _control(
             if math.hypot(across, cube[n, 2] - tool[n, 2, 3]) > 0.06 * scale:
                 pick.phase = HOVERING
         for axis in range(3):
-            target[axis] = pick.aim[axis] if pick.phase == CLOSING else target[axis] + SHIFT_SPAN * scale * action[n, axis]
+            target[axis] = (
+                pick.aim[axis] if pick.phase == CLOSING else target[axis] + SHIFT_SPAN * scale * action[n, axis]
+            )
         speed = SPEED * scale * math.exp(SPEED_SPAN * action[n, 3])
         goal = target[0], target[1], max(target[2], lowest)
         left = glide(pick.aim, pick.velocity, goal, speed, ACCELERATION * scale)
 
         # By the encoders: how far the arm trails its commands is not known.
-        trailing = math.hypot(math.hypot(tool[n, 0, 3] - pick.aim[0], tool[n, 1, 3] - pick.aim[1]), tool[n, 2, 3] - pick.aim[2])
+        trailing = math.hypot(
+            math.hypot(tool[n, 0, 3] - pick.aim[0], tool[n, 1, 3] - pick.aim[1]), tool[n, 2, 3] - pick.aim[2]
+        )
         askew = abs(folded(math.atan2(tool[n, 1, 0], tool[n, 0, 0]) - yaw_of(cube[n]), math.pi / 2))
         if pick.phase == HOVERING and left + trailing < 0.002 + 0.02 * scale and askew < 0.2:
             pick.phase = LOWERING

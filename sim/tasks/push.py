@@ -71,7 +71,10 @@ class Push(Task):
     @classmethod
     def default_scene(cls, arm: Arm, scale: float) -> dict[str, dict[str, Any]]:
         paddle = {"size": np.multiply((0.14, 0.01, 0.02), scale).round(4).tolist()}
-        return {"tool": paddle | {"offset": arm.outward(arm.overhang + 0.07 * scale)}, "object": {"size": [BOX * scale] * 3}}
+        return {
+            "tool": paddle | {"offset": arm.outward(arm.overhang + 0.07 * scale)},
+            "object": {"size": [BOX * scale] * 3},
+        }
 
     def start_pose(self) -> Array:
         return self.down(np.array([*self.layout.centre, self._high]))

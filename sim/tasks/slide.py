@@ -75,7 +75,9 @@ class Slide(Task):
             raise InputError("`slide` needs a puck. Give scene.object a radius and a height, and no size.")
         self._radius, self._height = (side / 2 / self.scale for side in scene.object.extent[1:])
         self._half_tool = np.divide(scene.tool.extent, 2 * self.scale)
-        self._frame = np.array([*layout.centre, scene.table.height, math.cos(layout.heading), math.sin(layout.heading), self.scale])
+        self._frame = np.array(
+            [*layout.centre, scene.table.height, math.cos(layout.heading), math.sin(layout.heading), self.scale]
+        )
 
     @classmethod
     def default_scene(cls, arm: Arm, scale: float) -> dict[str, dict[str, Any]]:
@@ -122,10 +124,14 @@ class Slide(Task):
 
     def _swings(self) -> Array:
         """(T, 2, 3, 4): to the far corners of the goals, at the speed that the highest friction needs."""
-        notes = self._shots(np.tile(self.at((*PUCK_START, 0)), (2, 1)), np.array([(GOAL_LOW[0], GOAL_HIGH[1]), GOAL_HIGH]))
+        notes = self._shots(
+            np.tile(self.at((*PUCK_START, 0)), (2, 1)), np.array([(GOAL_LOW[0], GOAL_HIGH[1]), GOAL_HIGH])
+        )
         action, poses = np.tile((math.log(FRICTION[1] / FRICTION[0]) / 4 / SPEED_SPAN, 0), (2, 1)), []
         for step in range(HORIZON):
-            pose, moving = _control(notes, np.full(2, step), action, self._frame, self._height, self._radius, self._half_tool)
+            pose, moving = _control(
+                notes, np.full(2, step), action, self._frame, self._height, self._radius, self._half_tool
+            )
             if not moving.all():
                 break
             poses.append(pose)
@@ -212,7 +218,11 @@ def _judge(
 def _observe(notes: Array, live: Array, step: Array, tool: Array, puck: Array, frame: Array) -> Array:
     out = np.zeros((len(notes), 13), np.float32)
     for n in np.flatnonzero(live):
-        shot, slider, paddle = notes[n], _in_work(frame, puck[n, 0], puck[n, 1]), _in_work(frame, tool[n, 0, 3], tool[n, 1, 3])
+        shot, slider, paddle = (
+            notes[n],
+            _in_work(frame, puck[n, 0], puck[n, 1]),
+            _in_work(frame, tool[n, 0, 3], tool[n, 1, 3]),
+        )
         for axis in range(2):
             out[n, axis] = shot.end[axis] - shot.start[axis]
             out[n, 2 + axis] = slider[axis] - shot.start[axis]

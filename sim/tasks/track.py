@@ -156,9 +156,17 @@ def _observe(notes: Array, live: Array, step: Array, tool: Array, speed: float) 
         run, square, pace, along, hardness, turning, gaining = notes[n], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
         for axis in range(3):
             position, velocity, acceleration = paths.evaluate(run.points, run.interval, step[n] * CONTROL_PERIOD, axis)
-            error, velocity, acceleration = (tool[n, axis, 3] - position) / TOLERANCE, velocity / speed, acceleration / speed
+            error, velocity, acceleration = (
+                (tool[n, axis, 3] - position) / TOLERANCE,
+                velocity / speed,
+                acceleration / speed,
+            )
             square, pace, hardness = square + error**2, pace + velocity**2, hardness + acceleration**2
-            along, turning, gaining = along + error * velocity, turning + error * acceleration, gaining + velocity * acceleration
+            along, turning, gaining = (
+                along + error * velocity,
+                turning + error * acceleration,
+                gaining + velocity * acceleration,
+            )
         pace, hardness = math.sqrt(pace), math.sqrt(hardness)
         # The error in the path's own terms, which mean the same anywhere on any arm. Large ones are compressed.
         out[n, 0], out[n, 1] = math.asinh(along / (pace + 0.05)), math.asinh(turning / (hardness + 0.2))

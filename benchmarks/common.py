@@ -1,0 +1,54 @@
+"""What the benchmarks that train share."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+from curriculum.space import Array
+from policies.threads import one_torch_thread
+from policies.trial import Adapter
+from sealegs.evaluation import SLOTS
+from sealegs.scores import evaluation_trials, wilson
+from sim.engines.mujoco_batch import usable_cores
+from sim.world import World
+
+
+def train_one(run: Path, *flags: object) -> None:
+    """Through the command line, as a user would. A run that exists is kept."""
+    if run.exists():
+        return
+    command = [sys.executable, "-m", "sealegs", "train", "--json", "--out", run, *flags]
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    usage = os.wait4(process.pid, 0)[2]
+    done = json.loads(process.communicate()[0])
+    print(f"{run.name}: {done['steps']:,} steps, {done['seconds']:.0f} s, {usage.ru_maxrss / 1024:.0f} MB", flush=True)
+
+
+def outcomes(
+    world: World, adapter: Adapter, trials: int, pins: dict[str, float], seed: int = 0, engine: str = "pybullet"
+) -> Array:
+    """(2, 3, trials): the success and error of each episode, on the trials of `sealegs eval`."""
+    batches, slots = [], min(SLOTS[engine], trials)
+    with one_torch_thread(), closing(world.make_env(world.space({}).pinned(pins), slots, engine)) as env:
+        for _, trial in evaluation_trials(env, adapter, trials, 3, seed):
+            batches.append([[episode.success for episode in trial], [episode.error for episode in trial]])
+    return np.concatenate(batches, -1)
+
+
+def cells(success: Array, error: Array) -> str:
+    """For each episode: the success rate, its 95% interval and the mean error."""
+    return " | ".join(
+        "{:.1%} ({:.1%} to {:.1%}), {:.1f} mm".format(share, *wilson(share, success.shape[1]), miss * 1000)
+        for share, miss in zip(success.mean(1), error.mean(1), strict=True)
+    )
+
+
+def pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(usable_cores(), get_context("spawn"))
