@@ -13,7 +13,7 @@ import mujoco
 import numpy as np
 
 from curriculum.space import Array
-from sim.engines.mujoco_model import build_model
+from sim.engines.mujoco_model import build_spec
 from sim.plant import ENCODER_NOISE, POSE_NOISE
 from sim.rig import CONTROL_PERIOD, PAYLOAD_GYRATION, Physics
 from sim.tasks import slide, swing
@@ -26,7 +26,7 @@ class PlainSlide(gymnasium.Env[Array, Array]):
 
     def __init__(self, world: World) -> None:
         (self._task, self._rig), self._space = world.set_up(), world.space({})
-        self._model = build_model(self._rig, self._space)
+        self._model = build_spec(self._rig, self._space).compile()
         self._data, self._scratch = mujoco.MjData(self._model), mujoco.MjData(self._model)
         self._tool, self._puck = self._model.body("tool").id, self._model.body("object").id
         self._most = self._rig.arm.limit("velocity") * CONTROL_PERIOD

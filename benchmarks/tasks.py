@@ -81,10 +81,8 @@ def main() -> None:
             futures = [workers.submit(score, run, action) for run, _, action in jobs]
         for (run, name, _), future in zip(jobs, futures, strict=True):
             success, error = future.result()
-            print(
-                f"{run.name:12} {name:19} {cells(success, error)}; pooled RMS {1000 * np.sqrt(np.mean(error[-1] ** 2)):.1f} mm",
-                flush=True,
-            )
+            pooled = 1000 * np.sqrt(np.mean(error[-1] ** 2))
+            print(f"{run.name:12} {name:19} {cells(success, error)}; pooled RMS {pooled:.2f} mm", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from curriculum.seeds import Stream, derive
 from curriculum.space import Array
 from robot_bridge.homing import raised
 from robot_bridge.link import NEXT_TRIAL, RESET_OBJECT, SimArmSettings
+from robot_bridge.messages import pose_message
 from robot_bridge.node import Process, serve
 from robot_bridge.profile import under
 from sim.engines import make_engine
@@ -92,11 +93,8 @@ class SimArmNode(Process):
 
     def _publish(self) -> None:
         q, pose = (values[0].tolist() for values in sense(self._engine, ONLY, self._noise))
-        state, message = JointState(name=self._arm.joint_names, position=q), PoseStamped()
+        state, message = JointState(name=self._arm.joint_names, position=q), pose_message(pose, self._arm.root)
         state.header.stamp = message.header.stamp = self.node.get_clock().now().to_msg()
-        message.header.frame_id = self._arm.root
-        p, o = message.pose.position, message.pose.orientation
-        p.x, p.y, p.z, o.x, o.y, o.z, o.w = pose
         self._states.publish(state)
         if self._engine.rig.scene.object:
             self._poses.publish(message)

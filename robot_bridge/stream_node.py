@@ -17,6 +17,7 @@ from std_srvs.srv import Trigger
 
 from curriculum.errors import RobotFault
 from robot_bridge.link import NEXT_TRIAL, RESET_OBJECT, Request, Sample, StreamSettings
+from robot_bridge.messages import pose_of
 from robot_bridge.node import Process, serve
 from robot_bridge.profile import under
 from robot_bridge.sensors import Sensors
@@ -155,8 +156,7 @@ class StreamNode(Process):
         self._sensors.hear_joints(message.name, message.position, time.monotonic())
 
     def _on_object(self, message: Any) -> None:
-        p, o = message.pose.position, message.pose.orientation
-        self._sensors.hear_object(message.header.frame_id, (p.x, p.y, p.z, o.x, o.y, o.z, o.w), time.monotonic())
+        self._sensors.hear_object(message.header.frame_id, pose_of(message), time.monotonic())
 
 
 if __name__ == "__main__":

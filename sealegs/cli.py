@@ -81,7 +81,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--set": _named(_pin, "NAME=VALUE", "pin a parameter"),
     "--sweep": _named(str, "NAME[=LOW:HIGH]", "spread the trials over one or two parameters"),
     "--plot": {"metavar": "FILE", "help": "the sweep's plot (default: RUN/sweep.png)"},
-    "--video": {"metavar": "FILE", "help": "save the first trials as .mp4 or .webm"},
+    "--video": {"metavar": "FILE", "help": "save the first trials as an .mp4 file"},
     "--waypoints": {"metavar": "FILE", "help": "a path for `track` to follow, in YAML"},
     "--profile": {"help": "a name from `sealegs list`, or a YAML file"},
     "--sim": {"action": "store_true", "help": "aim at the arm of `sealegs simulate`"},
@@ -139,7 +139,8 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "train": (
         _train,
         "meta-train a policy in simulation",
-        "--out! --robot --tip --xacro-arg --package --task --algo --curriculum --seed --steps --minutes --config --resume",
+        "--out! --robot --tip --xacro-arg --package --task --algo --curriculum --seed "
+        "--steps --minutes --config --resume",
     ),
     "eval": (
         _scoring("evaluate"),

@@ -14,7 +14,7 @@ from sealegs.sweep import Grid
 from sim.engines import ENGINES
 from sim.world import entry
 
-VIDEOS, PLOTS = (".mp4", ".webm"), (".png", ".svg", ".pdf")
+VIDEOS, PLOTS = (".mp4",), (".png", ".svg", ".pdf")
 SLOTS = {"mujoco": 500, "pybullet": 25}
 """Trials at once. Each PyBullet slot is a physics client of its own, and costs memory."""
 

@@ -125,7 +125,7 @@ def robot(
         reach=reach(arm),
         moving_mass=math.fsum(link.inertial.mass for link in arm.links),
         boxes=len(arm.base) + sum(len(link.boxes) for link in arm.links),
-        gripper=arm.gripper and arm.gripper.model_dump(),
+        gripper=arm.gripper.model_dump() if arm.gripper else None,
         task=settings.chosen_task,
         fit=fit,
         notes=notes,

@@ -118,7 +118,7 @@ def _row(box: Box) -> Array:
 
 
 def _levers(arm: Arm, frames: Array, boxes: Array, carrier: int) -> Array:
-    """(K, J): how far boxes on frame `carrier` can move for a unit of each link's joint, over poses (N, K + 1, 3, 4)."""
+    """(K, J): the most that boxes on frame `carrier` move for a unit of each link's joint, at (N, K + 1, 3, 4)."""
     levers = np.zeros(arm.coupling.shape)
     centres = frames[:, carrier] @ np.vstack([boxes[:, :, 3].T, np.ones(len(boxes))])
     for k, link in enumerate(arm.links[: carrier + 1]):

@@ -87,8 +87,8 @@ def plan(kind: type[Task], name: str, arm: Arm, scene: SceneSettings, given: dic
         # A smaller swing is no gentler, and a scene is the user's to change: only reach is helped by shrinking.
         if max(problems, key=_stage)[0] != OUT_OF_REACH:
             break
-    stage, problem = max(problems, key=_stage)
-    raise Unfit(f"`{name}` does not fit {arm.name}: {problem}. {REMEDIES[stage]}")
+    stage, reason = max(problems, key=_stage)
+    raise Unfit(f"`{name}` does not fit {arm.name}: {reason}. {REMEDIES[stage]}")
 
 
 NO_START, OUT_OF_REACH, BLOCKED, TOO_SLOW = range(4)
@@ -111,6 +111,8 @@ def _scenes(kind: type[Task], arm: Arm, settings: SceneSettings, scale: float) -
     if settings.object and (not thing or "object.size" in kind.ranges):
         remedy = "Set `object.size` under `ranges` instead" if thing else "Leave it out"
         raise InputError(f"This task takes no scene.object. {remedy}.")
+    if not thing and (idle := [name for name in kind.ranges if name.startswith("object.")]):
+        raise InputError(f"The task varies {idle[0]}, but has no object. Give it one in `default_scene`.")
     # A size and a radius are different shapes, and one replaces the other.
     thing = (thing if ("size" in thing) == ("size" in settings.object) or not settings.object else {}) | settings.object
     turns = QUARTERS[:2] if kind.contact == "grasp" else QUARTERS

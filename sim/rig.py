@@ -20,8 +20,8 @@ PAYLOAD_GYRATION = 0.03
 """Metres, at full scale: the payload is a compact lump at the tool's centre."""
 SLUGGISHNESS = 0.5
 """The most that inertia over damping may be, in servo lags. Beyond it a heavy arm would ring."""
-GRIP_FORCE = 40.0
-"""Newtons, at full scale: the most that a gripper is asked for."""
+GRIP_FORCE, GRIP_SPEED = 40.0, 0.2
+"""N and m/s, at full scale: the most that a gripper is asked for."""
 GRIP_LAG = 0.03
 """Seconds by which a free pad trails its command."""
 
@@ -81,7 +81,8 @@ class Rig:
         # The tool is the box around the open pads, and so says how far they open.
         opening = min(gripper.opening, self.scene.tool.size[1] - 2 * gripper.pad[1])
         force = min(gripper.force, GRIP_FORCE * self.layout.mass_scale)
-        return gripper.model_copy(update={"opening": opening, "force": force})
+        speed = min(gripper.speed, GRIP_SPEED * self.layout.scale)
+        return gripper.model_copy(update={"opening": opening, "force": force, "speed": speed})
 
     def limiter(self, count: int) -> Limiter:
         return Limiter(self.arm, self.clearance, CONTROL_PERIOD, count)

@@ -167,7 +167,8 @@ class World(Settings):
         task, rig = self.set_up()
         if rig.gripper and "object.size" in space.names and space["object.size"].high > 0.9 * rig.gripper.opening:
             raise InputError(
-                f"The gripper opens {rig.gripper.opening:.3g} m, too little for an object of {space['object.size'].high:.3g} m. "
+                f"The gripper opens {rig.gripper.opening:.3g} m, too little for an object of "
+                f"{space['object.size'].high:.3g} m. "
                 "Set a smaller layout.scale or object.size, or mend arm.gripper.opening."
             )
         return ArmEnv(task, rig, space, SimulatedPlant(engine, rig, task, space, count))

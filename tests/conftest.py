@@ -1,13 +1,18 @@
 import os
+import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
+from curriculum.settings import parse
 from robot_bridge.processes import confined_environment, ros_problem
-from sim.world import World
+from sealegs.cli import main
+from sim.world import World, WorldSettings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -29,9 +34,47 @@ def run_cli(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, stdin=subprocess.DEVNULL, **options)
 
 
+def make_world(task, **settings):
+    return World.create(parse(WorldSettings, {"task": task, **settings}, ""))
+
+
+def play(env, action=None, seed=0):
+    """One episode. Returns each step's observation, and the last info."""
+    observations = [env.reset(seed=seed)[0]]
+    while env.live.any():
+        observation, _, _, _, info = env.step(
+            action(len(observations) - 1) if action else np.zeros(env.action_space.shape)
+        )
+        observations.append(observation)
+    return np.array(observations), info
+
+
+def assert_refused(result, *words):
+    status, out, err = result
+    lines = [line for line in err.splitlines() if not line.startswith("Note: ")]
+    assert (status, out, len(lines)) == (2, "", 1), err
+    assert all(word in lines[0] for word in words), err
+    assert not Path("run").exists()
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    """Runs a command line in process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(line):
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        status = main([str(POLICY) if word == "POLICY" else word for word in shlex.split(line)])
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        return status, *capfd.readouterr()
+
+    return call
+
+
 @pytest.fixture(scope="session")
 def world():
-    return World.create("slide")
+    return make_world("slide")
 
 
 @pytest.fixture(scope="session")

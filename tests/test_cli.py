@@ -1,41 +1,18 @@
 import json
 import os
 import pickle
-import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
-from conftest import POLICY, ROOT
+from conftest import POLICY, ROOT, assert_refused
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from robot_bridge.profile import load_profile
-from sealegs.cli import main
 
 PROFILE = "state_topic: /joint_states\ncontroller: c\ninterface: forward\nrate_hz: 100\ntable_height: 0.0\n"
-
-
-@pytest.fixture
-def cli(capfd, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def call(line):
-        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-        status = main([str(POLICY) if word == "POLICY" else word for word in line.split()])
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        return status, *capfd.readouterr()
-
-    return call
-
-
-def assert_refused(result, *words):
-    status, out, err = result
-    assert (status, out, len(err.splitlines())) == (2, "", 1)
-    assert all(word in err for word in words), err
-    assert not Path("run").exists()
 
 
 def rewrite(change):
@@ -90,6 +67,19 @@ def test_json_output_has_the_documented_keys(cli):
         ("eval POLICY --set object.mass=nan", ["object.mass"]),
         ("eval POLICY --set mass=1", ["mass", "object.mass"]),
         ("eval POLICY --set object.mass", ["NAME=NUMBER"]),
+        ("eval POLICY --sweep mass", ["mass", "object.mass"]),
+        ("eval POLICY --sweep arm.gain arm.delay object.mass", ["one or two"]),
+        ("eval POLICY --sweep arm.gain=1", ["LOW:HIGH"]),
+        ("eval POLICY --sweep arm.gain --set arm.gain=1", ["arm.gain", "once"]),
+        ("eval POLICY --sweep arm.gain --plot a.doc", ["a.doc", ".png"]),
+        ("eval POLICY --plot a.png", ["--sweep"]),
+        ("eval POLICY --video a.txt", ["a.txt", ".mp4"]),
+        ("eval POLICY --video nowhere/a.mp4", ["nowhere", "folder"]),
+        ("robot panda --q 0 0", ["--q", "panda_joint7"]),
+        ("robot panda --tip hand", ["hand", "panda_hand"]),
+        ("robot panda --xacro-arg a", ["NAME=VALUE"]),
+        ("robot panda --package a=nowhere", ["nowhere"]),
+        ("train --out run --task none.py:Mine", ["none.py"]),
         ("simulate POLICY --set arm.delay=-1", ["arm.delay"]),
         ("deploy POLICY --profile ur", ["ur", "sim"]),
         ("report run", ["no policy"]),
@@ -110,8 +100,22 @@ def test_bad_arguments_get_one_message(cli, line, words):
         ("ranges: {object.colour: [0, 1]}", ["object.colour", "object.mass"]),
         ("ranges: {object.mass: 3}", ["object.mass"]),
         ("ranges: {object.mass: [1]}", ["object.mass"]),
-        ("scene: {table: {height: 3}}", ["cannot reach"]),
-        ("scene: {tool: {size: [0.1, 0.02, 0.2]}}", ["touches the table"]),
+        ("scene: {table: {height: 3}}", ["cannot point down", "scene.table.height"]),
+        ("scene: {tool: {size: [0.1, 0.02, 0.2]}}", ["the tool would touch the table"]),
+        ("scene: {table: {size: [1, 1]}}", ["centre", "size"]),
+        ("scene: {table: {centre: [0.5, 0], size: [0.6, 0.4]}}", ["table's edge", "layout.centre"]),
+        ("scene: {keep_out: [{centre: [0.5, 0, 0], size: [3, 3, 0.3]}]}", ["keep-out box 1", "layout.centre"]),
+        ("scene: {object: {size: [0.1, 0.1, 0.1]}}", ["needs a puck"]),
+        ("scene: {tool: {sise: 1}}", ["scene", "sise", "size"]),
+        ("task: track\nscene: {object: {radius: 0.1}}", ["no scene.object"]),
+        ("task: pick\narm: {gripper: false}", ["needs a gripper", "push"]),
+        ("task: pick\narm: {gripper: {opening: 0.04}}", ["opens 0.04", "object.size"]),
+        ("task: push\nlayout: {scale: 4, centre: [0.5, 0]}", ["does not fit", "layout."]),
+        ("layout: {scale: 0}", ["layout", "scale"]),
+        ("arm: {joints: {all: {acceleration: 2}}}", ["behind its path", "acceleration", "`track`"]),
+        ("arm: {joints: {elbow: {velocity: 1}}}", ["elbow", "panda_joint4"]),
+        ("arm: {links: {hand: {mass: 1}}}", ["'hand'", "panda_hand"]),
+        ("arm: {posture: [0, 0]}", ["posture", "panda_joint7"]),
         ("adr: {widen_above: 0.1}", ["shrink_below"]),
         ("task: gym:CartPole-v1\nranges: {lenght: [1, 2]}", ["lenght", "length"]),
         ("seed: 1\nseed: 2", ["seed", "duplicate"]),
@@ -191,7 +195,7 @@ def test_foreign_files_are_refused_and_never_run(cli):
         (lambda header: header["network"].update(width=5), ["do not fit"]),
         (lambda header: header["world"].update(task="bandit", arm=None), ["does not fit"]),
         (lambda header: header["world"]["arm"].update(posture=[0]), ["posture"]),
-        (lambda header: header["world"].update(task="gym:this:Env-v0"), ["imports a module", "--task"]),
+        (lambda header: header["world"].update(task="gym:this:Env-v0"), ["runs Python code", "--task"]),
     ],
 )
 def test_a_policy_that_this_release_cannot_honour_is_refused(cli, change, words):

@@ -5,7 +5,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from conftest import POLICY, run_cli
+from conftest import POLICY, make_world, run_cli
 from gymnasium import spaces
 
 import sealegs
@@ -19,7 +19,6 @@ from policies.networks import Actor, Choices, Gaussian, Normaliser, Shape
 from policies.sequences import Sequences
 from policies.trial import run_trial
 from sealegs.run_folder import Stored
-from sim.world import World
 
 
 class Toy(gymnasium.Env):
@@ -91,7 +90,7 @@ def test_action_distributions_match_torchs():
 
 @pytest.mark.parametrize("task", ["slide", "bandit", "gym:CartPole-v1"])
 def test_training_replays_exactly_what_the_adapter_did(task):
-    world = World.create(task)
+    world = make_world(task)
     with closing(world.make_env(world.space({}), 6)) as env:
         env.set_draws(env.space.sample(np.random.default_rng(0), 6))
         torch.manual_seed(0)
@@ -105,7 +104,7 @@ def test_training_replays_exactly_what_the_adapter_did(task):
 
 def test_a_time_limit_does_not_look_like_an_ending(tmp_path):
     """Reward 1 for ever at discount 0.9 is worth 10, though every episode is cut after 4 steps."""
-    world = World.create(register("Endless-v0"))
+    world = make_world(register("Endless-v0"))
     with closing(world.make_env(world.space({}), 16)) as env:
         torch.manual_seed(0)
         learner = learner_class("dr")(env, 1, {"discount": 0.9, "learning_rate": 0.01})

@@ -1,22 +1,33 @@
+from functools import cache
 from itertools import product
 
 import numpy as np
 import pytest
+from conftest import make_world
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sim.arm import Box
+from sim.clearance import Clearance
 from sim.limiter import Limiter
 from sim.rig import CONTROL_PERIOD
-from sim.scene import Scene, Workspace
+from sim.scene import Scene, Tool, Workspace
 
 ONE = np.ones(1, bool)
-BOXED = Scene(workspace=Workspace(low=(0.2, -0.5, -1), high=(0.75, 0.3, 0.6)))
-OPEN = Scene(table={"height": -5})
+PADDLE = Tool(size=(0.08, 0.02, 0.02), offset=(0, 0, 0.04))
+BOXED = Scene(tool=PADDLE, workspace=Workspace(low=(0.2, -0.5, -1), high=(0.75, 0.3, 0.6)))
+OPEN = Scene(tool=PADDLE, table={"height": -5})
+WALL = Box(centre=(0.6, 0.1, 0.05), size=(0.5, 0.001, 0.1))
+
+
+@cache
+def clearance(scene):
+    return Clearance(make_world("slide").arm, scene)
 
 
 def stream(rig, scene, targets, rate=10):
     """Commands (T * rate, J) at `rate` a control period."""
-    limiter = Limiter(rig.arm, scene, CONTROL_PERIOD, 1)
+    limiter = Limiter(rig.arm, clearance(scene), CONTROL_PERIOD, 1)
     limiter.reset(np.array([0]), rig.home)
     commands = [rig.home, rig.home]
     for target in targets:
@@ -30,7 +41,7 @@ bad = st.sampled_from([[np.nan] * 7, [0] * 6 + [np.inf]])
 held_targets = st.lists(st.tuples(st.lists(values, min_size=7, max_size=7) | bad, st.integers(1, 60)), max_size=8)
 
 
-@pytest.mark.parametrize("scene", [OPEN, Scene(), BOXED], ids=["open", "table", "box"])
+@pytest.mark.parametrize("scene", [OPEN, Scene(tool=PADDLE, keep_out=(WALL,)), BOXED], ids=["open", "wall", "box"])
 @given(held_targets)
 def test_no_targets_can_break_a_limit(rig, scene, held):
     commands = stream(rig, scene, [target for target, steps in held for _ in range(steps)])
@@ -42,6 +53,21 @@ def test_no_targets_can_break_a_limit(rig, scene, held):
     points = corners @ rig.chain.frames(commands)[:, -1].swapaxes(1, 2)
     assert (points[..., 2] >= scene.table.height).all()
     assert (points >= scene.workspace.low).all() and (points <= scene.workspace.high).all()
+    # Between its waypoints a command may use up the clearance, but no more.
+    assert clearance(scene).gaps(commands).min() > -0.003
+
+
+@pytest.mark.parametrize("place", np.linspace(0.1, 0.18, 5))
+def test_a_fast_tool_does_not_jump_a_thin_wall(rig, place):
+    wall = Box(centre=(0.6, place, 0.015), size=(0.8, 0.001, 0.03))
+    commands = stream(rig, Scene(tool=PADDLE, keep_out=(wall,)), [rig.home + np.eye(7)[0] * 2] * 40)
+    assert place - 0.08 < rig.chain.frames(commands)[:, -1, 1, 3].max() < place - 0.01
+
+
+def test_an_arm_that_starts_too_close_may_leave_but_go_no_closer(rig):
+    scene, shoulder = Scene(tool=PADDLE, table={"height": 0.009}), np.eye(7)[1] * 0.1
+    assert np.array_equal(stream(rig, scene, [rig.home + shoulder] * 20)[-1], rig.home)
+    assert stream(rig, scene, [rig.home - shoulder] * 20)[-1] == pytest.approx(rig.home - shoulder)
 
 
 def test_a_feasible_path_passes_unchanged(rig):

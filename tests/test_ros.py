@@ -12,7 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from arms import TILTED, write_arm
 from conftest import POLICY, ROOT, SEALEGS, run_cli
+from scipy.spatial.transform import Rotation
 
 import sealegs
 from sealegs.evaluation import measure_in_simulation
@@ -85,6 +87,27 @@ def test_a_rehearsal_adapts_and_matches_the_same_trial_in_process():
     assert max(np.linalg.norm(np.subtract(a["goal"][0], b["goal"][0])) for a, b in pairs) < 0.008
     assert np.median([np.linalg.norm(np.subtract(a["object"][-1], b["object"][-1])[:2]) for a, b in pairs]) < 0.04
     assert np.median([a["error"] for a, _ in pairs[1:3] + pairs[4:]]) < 0.05
+
+
+@pytest.mark.parametrize(("task", "limit"), [("track", 0.015), ("push", 0.02)])
+def test_the_other_tasks_rehearse_on_a_users_arm(tmp_path, task, limit):
+    run = sealegs.train(
+        tmp_path / "run", robot=write_arm(tmp_path), task=task, steps=0, config={"episodes": 1}, quiet=True
+    ).run
+    assert rehearse(Stored.open(run), trials=1, seed=0, quiet=True).scores.error[0] < limit
+
+
+def test_an_orientation_crosses_ros_as_its_convention_has_it():
+    from rclpy.serialization import deserialize_message, serialize_message
+
+    from robot_bridge.messages import pose_message, pose_of
+
+    message = pose_message([1.0, 2.0, 3.0, *Rotation.from_matrix(TILTED).as_quat().tolist()], "root")
+    heard = deserialize_message(serialize_message(message), type(message))
+    # Worked out by hand from the half angles of roll 0.3, pitch -0.5 and yaw 1.1.
+    o = heard.pose.orientation
+    assert (o.x, o.y, o.z, o.w) == pytest.approx((0.25130, -0.13287, 0.53227, 0.79742), abs=1e-4)
+    assert Rotation.from_quat(pose_of(heard)[3:]).as_matrix() == pytest.approx(TILTED)
 
 
 def test_simulate_and_deploy_from_the_command_line():

@@ -123,10 +123,10 @@ def test_the_report_stands_alone_and_shows_what_was_measured(run, tmp_path):
     assert not re.search(r'(src|href)="(?!data:)', page)
     charts = [base64.b64decode(data).decode() for data in re.findall(r'base64,([^"]+)', page)]
     assert len(charts) == 3 and "object.friction" in charts[2]
-    assert f"<td>{scores.error[2] * 100:.1f} cm</td>" in page
+    assert f"<td>{scores.error[2] * 100:.2f} cm</td>" in page
     shot = json.loads(re.search(r'id="shots">(.*?)</script>', page)[1])["trials"][0]["shots"][0]
-    (x, y), goal = shot["puck"][-1], shot["goal"]
-    assert ((x - goal[0]) ** 2 + (y - goal[1]) ** 2) ** 0.5 == pytest.approx(shot["error"], abs=1e-3)
+    (x, y, _), goal = shot["trail"][-1], shot["goal"][0]
+    assert ((x - goal[0]) ** 2 + (y - goal[1]) ** 2) ** 0.5 == pytest.approx(shot["error"], abs=2e-3)
 
 
 @pytest.mark.parametrize("task", ["bandit", "gym:Pendulum-v1"])

@@ -5,24 +5,13 @@ from itertools import product
 import gymnasium
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, make_world, play
 from gymnasium.utils.env_checker import check_env
 
 import sealegs  # noqa: F401  (registers the environments)
 from sim.engines import ENGINES
-from sim.scene import Scene
 from sim.tasks.base import Measured
 from sim.tasks.slide import Slide
-from sim.world import World
-
-
-def play(env, action, seed=0):
-    """Each step's observation, and the last info."""
-    observations = [env.reset(seed=seed)[0]]
-    while env.live.any():
-        observation, _, _, _, info = env.step(action(len(observations) - 1))
-        observations.append(observation)
-    return np.array(observations), info
 
 
 def corners(space):
@@ -40,23 +29,25 @@ def test_the_ranges_are_the_published_ones(world):
     }
 
 
-def test_goals_fill_their_region():
-    notes = Slide(Scene()).begin(np.tile([0.5, -0.1, 0.02, 0, 0, 0, 1], (5000, 1)), np.random.default_rng(0))
-    assert notes["goal"].min(0) == pytest.approx([0.42, 0.3], abs=1e-3)
-    assert notes["goal"].max(0) == pytest.approx([0.58, 0.45], abs=1e-3)
+def test_goals_fill_their_region(world):
+    notes = world.set_up()[0].begin(np.tile([0.5, -0.1, 0.02, 0, 0, 0, 1], (5000, 1)), np.random.default_rng(0))
+    assert notes["goal"].min(0)[:2] == pytest.approx([0.42, 0.3], abs=1e-3)
+    assert notes["goal"].max(0)[:2] == pytest.approx([0.58, 0.45], abs=1e-3)
 
 
 @pytest.mark.parametrize(
     ("miss", "speed", "tool_y", "success"),
     [(0.049, 0, 0, True), (0.051, 0, 0, False), (0, 0.05, 0, False), (0, 0, 0.089, True), (0, 0, 0.091, False)],
 )
-def test_success_is_at_rest_within_5_cm_with_the_tool_behind_the_line(miss, speed, tool_y, success):
-    task = Slide(Scene())
+def test_success_is_at_rest_within_5_cm_with_the_tool_behind_the_line(world, miss, speed, tool_y, success):
+    task = world.set_up()[0]
     notes = task.begin(np.array([[0.5, -0.1, 0.02, 0, 0, 0, 1]]), np.random.default_rng(0))
     tool = np.column_stack([np.diag([1, -1, -1]), (0.5, tool_y, 0.02)])[None]
     for step in range(1, 101):
-        x, y = notes["goal"][0] + (miss, speed * 0.04 * (step - 100))
-        verdict = task.judge(notes, Measured(np.ones(1, bool), np.array([step]), tool, np.array([[x, y, 0.02]])))
+        x, y = notes["goal"][0, :2] + (miss, speed * 0.04 * (step - 100))
+        verdict = task.judge(
+            notes, Measured(np.ones(1, bool), np.array([step]), tool, np.array([[x, y, 0.02]]), *[None] * 3)
+        )
         if verdict.over[0]:
             break
     assert verdict.over[0] and verdict.success[0] == success
@@ -99,12 +90,22 @@ def test_the_engines_agree_on_where_the_puck_stops(world):
 
 
 def test_a_raised_table_and_a_small_puck_give_much_the_same_shot(world):
-    other = World.create("slide", scene=Scene(table={"height": 0.1}, object={"radius": 0.02, "height": 0.03}))
+    other = make_world("slide", scene={"table": {"height": 0.1}, "object": {"radius": 0.02, "height": 0.03}})
     errors = []
     for each in (world, other):
         with closing(each.make_env(each.space({}), 8)) as env:
             errors.append(play(env, lambda step: np.zeros((8, 2)))[1]["error"])
     assert errors[1] == pytest.approx(errors[0], abs=0.03)
+
+
+def test_a_shot_turned_about_the_base_or_at_another_scale_misses_in_proportion(world):
+    turned = make_world("slide", layout={"heading": 1.0}, scene={"tool": {"yaw": 0}})
+    small = make_world("slide", layout={"scale": 0.8}, arm={"joints": {"all": {"acceleration": 25, "velocity": 4}}})
+    errors = []
+    for each in (world, turned, small):
+        with closing(each.make_env(each.space({}).pinned({"object.friction": 0.14}), 8)) as env:
+            errors.append(play(env)[1]["error"].mean())
+    assert errors[1:] == pytest.approx([errors[0], 0.8 * errors[0]], abs=0.015)
 
 
 def test_a_slot_that_blows_up_is_reset_and_counted_and_spoils_no_other(world):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import make_world
 
 from curriculum.errors import RobotFault
 from robot_bridge.homing import homing_targets
@@ -116,3 +117,10 @@ def test_homing_is_slow_and_crosses_the_table_above_the_object(rig):
     tool = rig.chain.frames(path)[:, -1, :, 3]
     travelling = np.minimum(*(np.linalg.norm((tool - tool[end])[:, :2], axis=1) for end in (0, -1))) > 0.01
     assert tool[travelling, 2].min() > 0.06
+
+
+def test_homing_through_a_keep_out_box_is_refused():
+    post = {"centre": [0, 0.5, 0.3], "size": [0.02, 0.1, 0.6]}
+    rig = make_world("track", scene={"keep_out": [post]}).set_up()[1]
+    with pytest.raises(RobotFault, match="would touch keep-out box 1"):
+        homing_targets(rig, rig.home + np.array([2.6, 0, 0, 0, 0, 0, 0]))

@@ -43,7 +43,8 @@ def save_portrait(described: Described, scene: Surroundings, world: World | None
 def _as_drawn(described: Described, q: Array) -> tuple[list[Solid], list[str]]:
     arm, tree = described.arm, described.tree
     opened = {name: ends[1] for name, ends in arm.gripper.joints.items()} if arm.gripper else {}
-    poses, drawn, notes = tree.poses(opened | dict(zip(arm.joint_names, q, strict=True))), [], []
+    poses, notes = tree.poses(opened | dict(zip(arm.joint_names, q, strict=True))), []
+    drawn: list[Solid] = []
     for name, link in tree.links.items():
         # A link whose visual mesh is lost is drawn by its collision shape.
         for shapes in filter(None, (link.visuals, link.collisions)):

@@ -46,6 +46,13 @@ def lean_arm(arm: Arm, q: Array) -> list[Solid]:
     return solids
 
 
+def without_fingers(rig: Rig) -> Arm:
+    """The boxes around everywhere that the fingers can be would hide what they hold."""
+    last, tool = rig.arm.links[-1], np.linalg.inv(np.vstack([rig.chain.origins[-1], (0, 0, 0, 1)]))
+    clear = [box for box in last.boxes if moved(shape("box", box.size, box.matrix(), TOOL)[0], tool)[..., 2].max() < 0]
+    return rig.arm.model_copy(update={"links": (*rig.arm.links[:-1], last.model_copy(update={"boxes": tuple(clear)}))})
+
+
 def surroundings(scene: Surroundings, points: Array) -> list[Solid]:
     """A table without edges is drawn as far as points (M, 3) go."""
     low, high = points[:, :2].min(0), points[:, :2].max(0)
@@ -63,7 +70,10 @@ def tool(rig: Rig, q: Array, opening: float) -> list[Solid]:
             centre + way * share * (gripper.opening - opening)
             for (centre, way), share in zip(pad_places(rig), moving, strict=True)
         ]
-        return [shape("box", np.multiply(gripper.pad, 1.15), frames[-1] @ transform(place), TOOL) for place in places]
+        pads = [frames[-1] @ transform(place) for place in places]
+        # Each on a finger from the wrist.
+        fingers = np.vstack([np.linspace(pad[:, 3], frames[-2, :, 3], 40) for pad in pads])
+        return [*(shape("box", gripper.pad, pad, TOOL) for pad in pads), dots(fingers, gripper.pad[1] / 2, LINKS[1])]
     tip = Chain(rig.arm).frames(q[None])[0, -1, :, 3]
     size = np.maximum(rig.scene.tool.extent, 0.01 * rig.layout.scale)
     return [

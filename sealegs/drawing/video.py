@@ -16,19 +16,17 @@ from sim.rig import CONTROL_PERIOD
 from sim.world import World
 
 SIZE, TRIALS = (720, 540), 2
-CODECS = {".mp4": "mp4v", ".webm": "VP80"}
 PAUSE = 15
 """Frames for which an episode's end stays in view."""
 
 
 def save_video(world: World, recorded: Sequence[dict[str, Any]], path: Path) -> None:
-    suffix = path.suffix.lower()
     # OpenCV writes only to a file, and takes its name for a pattern.
     with TemporaryDirectory() as folder:
-        scratch = Path(folder, f"video{suffix}")
-        writer = cv2.VideoWriter(str(scratch), cv2.VideoWriter.fourcc(*CODECS[suffix]), 1 / CONTROL_PERIOD, SIZE)
+        scratch = Path(folder, "video.mp4")
+        writer = cv2.VideoWriter(str(scratch), cv2.VideoWriter.fourcc(*"mp4v"), 1 / CONTROL_PERIOD, SIZE)
         if not writer.isOpened():
-            raise OSError(f"This build of OpenCV cannot write {suffix} files")
+            raise OSError("This build of OpenCV cannot write MPEG-4 video")
         for frame in _frames(world, recorded[:TRIALS]):
             writer.write(frame)
         writer.release()
@@ -45,6 +43,7 @@ def _frames(world: World, trials: Sequence[dict[str, Any]]) -> Iterator[Array]:
         np.vstack([points, points * (1, 1, 0) + (0, 0, rig.scene.table.height)]), rig.layout.heading - 0.7, SIZE
     )
     ring = task.tolerance * np.array([(np.cos(angle), np.sin(angle), 0) for angle in np.linspace(0, 2 * np.pi, 48)])
+    arm = solids.without_fingers(rig) if rig.gripper else rig.arm
     fine = 0.004 * rig.layout.scale
     for number, trial in enumerate(trials, 1):
         hidden = [f"{name} {value:.3g}" for name, value in trial["hidden"].items()]
@@ -56,7 +55,7 @@ def _frames(world: World, trials: Sequence[dict[str, Any]]) -> Iterator[Array]:
                 image = camera.render(
                     [
                         *stage,
-                        *solids.lean_arm(rig.arm, q),
+                        *solids.lean_arm(arm, q),
                         *solids.tool(rig, q, episode["opening"][step]),
                         *solids.thing(rig, np.array(episode["object"][step]), trial["hidden"].get("object.size")),
                         solids.dots(np.vstack([np.unique(goals, axis=0), goals[step] + ring]), fine, solids.GOAL),

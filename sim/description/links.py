@@ -16,7 +16,8 @@ from sim.description.tree import Tree
 
 def surfaces(tree: Tree, settings: dict[str, LinkSettings]) -> tuple[dict[str, Array], list[str]]:
     """Points (M, 3) on each link that has a shape, in its frame; and the links whose shapes are lost."""
-    clouds, lost, undrawn = {}, [], []
+    clouds: dict[str, Array] = {}
+    lost, undrawn = [], []
     for name, link in tree.links.items():
         undrawn += [(name, shape.missing) for shape in link.visuals if shape.missing][:1]
         if (boxes := settings.get(name, LinkSettings()).boxes) is not None:

@@ -1,6 +1,7 @@
 """From the user's settings to an arm, with an account of what was assumed and repaired."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from curriculum.errors import InputError
@@ -22,18 +23,8 @@ class Described:
 
 
 def describe(robot: Robot) -> Described:
-    built_in = robot.robot in BUILT_IN
-    if built_in:
-        preset, own = (
-            BUILT_IN[robot.robot](),
-            robot.model_dump(include=Robot.model_fields.keys() - {"robot"}, exclude_defaults=True),
-        )
-        # What the user sets for all joints outranks what the preset has for each.
-        for limits in preset["arm"]["joints"].values():
-            limits |= robot.arm.joint(ALL)
-        if robot.tip or any(joint.locked is not None for joint in robot.arm.joints.values()):
-            del preset["arm"]["posture"]
-        robot = parse(Robot, merged(preset, own), "")
+    if robot.robot in BUILT_IN:
+        return _built_in(robot.model_dump_json(include=set(Robot.model_fields), exclude_defaults=True), robot.robot)
     path = Path(robot.robot).expanduser()
     if not path.is_file():
         raise InputError(
@@ -46,7 +37,21 @@ def describe(robot: Robot) -> Described:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
-    return Described(arm, tree, [] if built_in else tree.notes)
+    return Described(arm, tree, tree.notes)
+
+
+@cache
+def _built_in(settings: str, name: str) -> Described:
+    """`settings` is the user's `Robot`, as JSON. The file never changes, so many environments share one reading."""
+    preset, robot = BUILT_IN[name](), Robot.model_validate_json(settings)
+    # What the user sets for all joints outranks what the preset has for each.
+    for limits in preset["arm"]["joints"].values():
+        limits |= robot.arm.joint(ALL)
+    if robot.tip or any(joint.locked is not None for joint in robot.arm.joints.values()):
+        del preset["arm"]["posture"]
+    own = robot.model_dump(exclude={"robot"}, exclude_defaults=True)
+    # Its repairs are known, and no news to the user.
+    return replace(describe(parse(Robot, merged(preset, own), "")), notes=[])
 
 
 def _read(path: Path, robot: Robot) -> Tree:
@@ -58,11 +63,10 @@ def _read(path: Path, robot: Robot) -> Tree:
         root = parse_xml(expand(path, robot.xacro_args, finder), path)
     elif robot.xacro_args:
         raise InputError("It is not a xacro file, so it takes no arguments. Leave --xacro-arg out.")
+    # A default namespace, as some exporters write, would hide every tag.
+    namespace, brace, kind = root.tag.rpartition("}")
     for element in root.iter():
-        element.tag = (
-            element.tag.removeprefix(root.tag.rpartition("}")[0] + "}") if element is not root else element.tag
-        )
-    kind = root.tag.rpartition("}")[2]
+        element.tag = element.tag.removeprefix(namespace + brace)
     if kind == "mujoco":
         from sim.description.mjcf import read_mjcf
 

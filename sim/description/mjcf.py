@@ -143,7 +143,7 @@ def _shape(model: mujoco.MjModel, geom: int) -> tuple[partial[Mesh], str] | None
 def _joints(model: mujoco.MjModel, body: int, names: list[str]) -> list[TreeJoint]:
     """From a body's parent to the body. Each of its joints gets a frame of its own, at the joint's anchor."""
     parent, origin, joints = names[model.body_parentid[body]], _pose(model, "body_", body), []
-    own = [index for index in np.flatnonzero(model.jnt_bodyid == body) if model.jnt_type[index] in KINDS]
+    own = [int(index) for index in np.flatnonzero(model.jnt_bodyid == body) if model.jnt_type[index] in KINDS]
     # Beside a driven joint, an undriven one models the play in its gears.
     for index in [index for index in own if _actuators(model, index)] or own:
         name, anchor = _joint_name(model, index), transform(model.jnt_pos[index])

@@ -28,12 +28,12 @@ def reduce_tree(tree: Tree, given_tip: str | None, settings: ArmSettings) -> Arm
     """Adds to the tree's notes."""
     for name in settings.links:
         choose("link under arm.links", name, tree.links)
-    for name, joint in settings.joints.items():
+    for name, given in settings.joints.items():
         if name != ALL:
             choose("joint under arm.joints", name, tree.joints, ALL)
-        if joint.locked is not None:
+        if given.locked is not None:
             choose("joint to lock", name, tree.joints)
-            tree.lock(name, joint.locked)
+            tree.lock(name, given.locked)
     tip = find_tip(tree, given_tip)
     chain = _chain(tree, tip)
     drivers = list({driver.name: driver for driver, _, _ in map(tree.driver, chain)}.values())

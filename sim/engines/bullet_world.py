@@ -47,13 +47,13 @@ def build_world(rig: Rig) -> int:
     columns = {f"link{key}": column for key, column in zip(keys.split(), zip(*rows, strict=True), strict=True)}
     pybullet.createMultiBody(baseMass=0, linkVisualShapeIndices=[-1] * len(rows), **columns, **client)
 
-    for link, diagonal in enumerate(moments):
-        pybullet.changeDynamics(ARM, link, localInertiaDiagonal=diagonal, **client)
-    for link in range(tool, len(rows)):
+    for k, diagonal in enumerate(moments):
+        pybullet.changeDynamics(ARM, k, localInertiaDiagonal=diagonal, **client)
+    for k in range(tool, len(rows)):
         # PyBullet multiplies the coefficients of a pair, so the object's is the one that counts.
-        pybullet.changeDynamics(ARM, link, lateralFriction=1, **client)
+        pybullet.changeDynamics(ARM, k, lateralFriction=1, **client)
         # As in MuJoCo: keeping off the table is the limiter's job.
-        pybullet.setCollisionFilterPair(ARM, TABLE, link, -1, 0, **client)
+        pybullet.setCollisionFilterPair(ARM, TABLE, k, -1, 0, **client)
     pybullet.changeDynamics(TABLE, -1, lateralFriction=1, **client)
     pybullet.changeDynamics(ARM, -1, linearDamping=0, angularDamping=0, **client)
     if gripper and not gripper.one_sided:

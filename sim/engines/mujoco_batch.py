@@ -9,7 +9,7 @@ from numba import njit
 
 from curriculum.space import Array, Space
 from sim.engines.base import Engine
-from sim.engines.mujoco_model import build_model, geom_size
+from sim.engines.mujoco_model import build_spec, geom_size
 from sim.rig import Physics, Rig
 
 
@@ -22,7 +22,7 @@ class MujocoEngine(Engine):
         super().__init__(rig, space, count)
         # Blow-ups are counted here; MuJoCo's own handler would leave a log file in the user's folder.
         mujoco.set_mju_user_warning(lambda message: None)
-        model = build_model(rig, space)
+        model = build_spec(rig, space).compile()
         self.period = period or model.opt.timestep
         self._substeps, self._varied = round(self.period / model.opt.timestep), space.names
         self.batch = Batch(model, count, usable_cores())

@@ -20,7 +20,7 @@ FIRM_CONTACT = {"solimp": (0.99, 0.995, 0.001, 0.5, 2)}
 """A contact's give goes by the lighter body, and a gripper would sink into a light object."""
 
 
-def build_model(rig: Rig, space: Space) -> mujoco.MjModel:
+def build_spec(rig: Rig, space: Space) -> mujoco.MjSpec:
     """Its actuators take the rate of each position command, and integrate it at every physics step."""
     spec = mujoco.MjSpec()
     spec.option.timestep = CONTROL_PERIOD / _substeps(rig)
@@ -63,7 +63,7 @@ def build_model(rig: Rig, space: Space) -> mujoco.MjModel:
         touching = [_add_geom(tool, "tool", shape, half)]
     if rig.scene.object:
         _add_object(spec, rig, space, touching)
-    return spec.compile()
+    return spec
 
 
 def geom_size(shape: str, half: Array) -> Array:

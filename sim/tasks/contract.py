@@ -69,11 +69,12 @@ def observation_size(task: Task, rig: Rig) -> int:
     """Found by one step on arms that stand at the start. It also checks the shapes of what the task returns."""
     name, q = type(task).__name__, np.tile(rig.home, (ROWS, 1))
 
-    def check(what: str, value: Array | None, *shape: int) -> None:
-        if np.shape(value) != (ROWS, *shape) or not np.isfinite(value).all():  # type: ignore[arg-type]
+    def check(what: str, value: Array, *shape: int) -> None:
+        if np.shape(value) != (ROWS, *shape) or not np.isfinite(value).all():
             wanted = ", ".join(map(str, ("N", *shape)))
             raise InputError(
-                f"In the task {name}, {what} must be finite and of shape ({wanted}). For N = {ROWS} it has shape {np.shape(value)}."
+                f"In the task {name}, {what} must be finite and of shape ({wanted}). "
+                f"For N = {ROWS} it has shape {np.shape(value)}."
             )
 
     with blamed(name):

@@ -23,7 +23,8 @@ HALF_SQUARE = 0.125
 GOAL_LOW, GOAL_HIGH = (-0.125, -0.125, 0.1), (0.125, 0.125, 0.25)
 TOLERANCE = 0.03
 
-HOVER = 0.09
+HOVER, FUNNEL = 0.075, 8.0
+"""How far over its lowest the gripper waits, and how much higher it stays for each metre off the cube."""
 SPEED, ACCELERATION, TURN_RATE = 0.3, 1.2, 1.5
 SHIFT_SPAN, SPEED_SPAN = 0.015, 0.5
 """A full action: metres along each axis, and the change in the speed's logarithm."""
@@ -81,8 +82,8 @@ class Pick(Task):
         return self.down(self.at((0, 0, 0.15)))
 
     def reach(self) -> Array:
-        grasps = self.at(box_corners((-HALF_SQUARE, -HALF_SQUARE, 0.015), (HALF_SQUARE, HALF_SQUARE, HOVER)))
-        grasps[:, 2] = np.maximum(grasps[:, 2], self._lowest)
+        grasps = self.at(box_corners((-HALF_SQUARE, -HALF_SQUARE, 0), (HALF_SQUARE, HALF_SQUARE, HOVER)))
+        grasps[:, 2] += self._lowest - self.scene.table.height
         turned = [self.down(grasps, yaw) for yaw in (-math.pi / 4, math.pi / 4)]
         return np.concatenate([*turned, self.down(self.at(box_corners(GOAL_LOW, GOAL_HIGH)))])
 
@@ -99,7 +100,7 @@ class Pick(Task):
         return self.at(rng.uniform(GOAL_LOW, GOAL_HIGH, (len(object_pose), 3)))
 
     def control(self, notes: Array, now: Measured, action: Array) -> Command:
-        sizes = self.scale, self.layout.heading, self.scene.table.height, self._lowest
+        sizes = self.scale, self.layout.heading, self._lowest
         _control(notes, now.live, now.tool, now.object_pose, now.opening, action, *sizes)
         return Command(self.down(notes["aim"], notes["yaw"]), grip=1.0 * (notes["phase"] >= CLOSING))
 
@@ -131,7 +132,6 @@ def _control(
     action: Array,
     scale: float,
     facing: float,
-    table: float,
     lowest: float,
 ) -> None:
     target = np.empty(3)
@@ -141,7 +141,7 @@ def _control(
             pick.cube[axis] += 0.3 * (cube[n, axis] - pick.cube[axis])
             target[axis] = pick.cube[axis]
         across = math.hypot(cube[n, 0] - tool[n, 0, 3], cube[n, 1] - tool[n, 1, 3])
-        hover = table + HOVER * scale
+        hover = lowest + HOVER * scale
 
         if pick.phase <= LOWERING:
             # Any of the cube's faces will do. The last choice holds until another is clearly nearer the middle.
@@ -149,7 +149,10 @@ def _control(
             if abs(pick.yaw + unturned) > 0.3 * math.pi:
                 unturned -= math.copysign(math.pi / 2, pick.yaw + unturned)
             pick.yaw += toward(0.0, 0.5 * unturned, TURN_RATE * CONTROL_PERIOD)
-            target[2] = hover if pick.phase == HOVERING else pick.cube[2]
+            target[2] = hover
+            if pick.phase == LOWERING:
+                # Down a funnel, so that no pad comes down on the cube.
+                target[2] = min(pick.cube[2] + FUNNEL * max(across - 0.002 - 0.008 * scale, 0.0), hover)
         elif pick.phase == CARRYING:
             for axis in range(3):
                 pick.held[axis] += 0.2 * (cube[n, axis] - tool[n, axis, 3] - pick.held[axis])
@@ -171,7 +174,11 @@ def _control(
         askew = abs(folded(math.atan2(tool[n, 1, 0], tool[n, 0, 0]) - yaw_of(cube[n]), math.pi / 2))
         if pick.phase == HOVERING and left + trailing < 0.002 + 0.02 * scale and askew < 0.2:
             pick.phase = LOWERING
-        elif pick.phase == LOWERING and left + trailing < 0.002 + 0.012 * scale:
+        elif (
+            pick.phase == LOWERING
+            and left + trailing < 0.002 + 0.012 * scale
+            and target[2] < pick.cube[2] + 0.02 * scale
+        ):
             pick.phase, pick.narrowest, pick.stalled = CLOSING, opening[n], -10
         elif pick.phase == CLOSING:
             # The count starts below zero, to outwait the delay before the pads first move.

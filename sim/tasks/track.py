@@ -5,7 +5,7 @@ nominal arm's delay and lag. The action corrects that look-ahead, and takes up b
 """
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numba import njit
@@ -57,7 +57,7 @@ class Track(Task):
         if len(astray := np.flatnonzero(np.abs(np.clip(inside, LOW, HIGH) - inside).max(1) > 1e-3)):
             corners = self.at(box_corners(LOW, HIGH))
             raise InputError(
-                f"Waypoint {astray[0] + 1}, {waypoints[astray[0]].tolist()}, is outside the region that the policy trained in. "
+                f"Waypoint {astray[0] + 1}, {waypoints[astray[0]].tolist()}, is outside the trained region. "
                 f"Keep within {corners.min(0).round(3).tolist()} to {corners.max(0).round(3).tolist()} m."
             )
         stops = np.vstack([self.start_pose()[:, 3], waypoints])
@@ -117,7 +117,8 @@ def _notes(points: int) -> np.dtype:
 def _positions(notes: Array, times: Array) -> Array:
     positions = np.empty((len(times), len(notes), 3))
     for step, n, axis in np.ndindex(positions.shape):
-        positions[step, n, axis] = paths.evaluate(notes[n].points, notes[n].interval, times[step], axis)[0]
+        run: Any = notes[n]
+        positions[step, n, axis] = paths.evaluate(run.points, run.interval, times[step], axis)[0]
     return positions
 
 
