@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic_core import to_jsonable_python
 
 from curriculum.adr import AdrSettings
 from curriculum.errors import InputError
@@ -74,7 +75,8 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
     for key, value in stored or ():
         if key == "task" and same_task(config.chosen_task, value):
             continue
-        if key not in BUDGET and getattr(config, key) != value:
+        # As JSON, in which a tuple and a list are the same.
+        if key not in BUDGET and to_jsonable_python(getattr(config, key)) != to_jsonable_python(value):
             raise InputError(
                 f"This run was started with {key}: {value}, and resuming cannot change that. "
                 "Leave the setting out, or train into a new folder."

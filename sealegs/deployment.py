@@ -116,6 +116,7 @@ def measure_over_ros(
 
     adapter, (task, rig) = stored.policy.adapter(), stored.world.set_up()
     where = f"{'simulated' if settings.namespace else 'real'} arm, through ROS 2"
+    where += ", through waypoints" * bool(stored.world.waypoints)
     # A full collection over torch's objects takes longer than a control period.
     gc.freeze()
     try:

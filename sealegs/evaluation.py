@@ -86,6 +86,7 @@ def measure_in_simulation(
     most = slots or (SLOTS[engine] if world.arm else entry(world.task).slots)
     count = math.ceil(trials / math.ceil(trials / most))
     where = f"{engine}, in process" if world.arm else world.task
+    where += ", through waypoints" * bool(world.waypoints)
     with closing(world.make_env(space, count, engine)) as env, progress("Evaluating", quiet) as show:
 
         def on_episode(done: int, index: int, episode: Episode) -> None:

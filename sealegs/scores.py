@@ -58,6 +58,7 @@ class Scores:
 
     def title(self) -> str:
         notes = [f"{name} = {low:g}" for name, (low, high) in self.ranges.items() if low == high]
+        notes += [f"a sweep of {' and '.join(self.sweep['values'])}"] if self.sweep else []
         notes += [f"{self.blown} episodes blew up"] if self.blown else []
         return "; ".join([f"{self.where}: {self.trials} trial{'s' * (self.trials > 1)}", *notes])
 

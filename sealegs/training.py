@@ -72,9 +72,9 @@ def train(
     kind = learner_class(settings.algo)
     if resume and folder.policy.exists():
         # The description may have moved or changed since, and the policy has learned the arm as it was.
-        world = Stored.open(out, settings.task if task or config else None).world
+        world = Stored.open(out, task and settings.task).world
     else:
-        if resume and not (task or config):
+        if resume and not task:
             World(task=settings.chosen_task).require_inert()
         world = World.create(settings, lambda note: say(f"Note: {note}", quiet))
     space = world.space(settings.ranges)

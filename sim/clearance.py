@@ -95,16 +95,17 @@ class Clearance:
                     self.names.append((name, against))
                     groups.append(pairs[~exempt])
                     levers.append(swing[other if other in inboard else 0 :].sum(0))
-        self.checks = gather(groups, np.array(levers))
+        self.checks = gather(groups, np.reshape(levers, (-1, len(arm.joints))))
 
     def gaps(self, q: Array) -> Array:
         """(N, J) -> (N, C) metres to spare, beyond the clearance."""
         return _gaps(self.checks, np.ascontiguousarray(q, float)) - CLEARANCE
 
-    def conflict(self, q: Array) -> str | None:
-        """In words, the worst overlap at any of the poses q (N, J)."""
-        gaps = self.gaps(q).min(0)
-        return None if gaps.min() >= 0 else "{} would touch {}".format(*self.names[gaps.argmin()])
+    def conflict(self, q: Array, obstacle: str = "") -> str | None:
+        """In words, the worst overlap at any of the poses q (N, J), with anything whose name starts with `obstacle`."""
+        overlaps = [(gap, names) for gap, names in zip(self.gaps(q).min(0), self.names, strict=True) if gap < 0]
+        overlaps = [overlap for overlap in overlaps if overlap[1][1].startswith(obstacle)]
+        return "{} would touch {}".format(*min(overlaps)[1]) if overlaps else None
 
 
 def separations(fixed: Box, carried: Box, poses: Array) -> Array:

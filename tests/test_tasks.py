@@ -139,11 +139,28 @@ def test_a_slow_arm_gets_slower_paths_and_is_told(cli):
     assert shown["fit"]["layout"]["speed"] < 0.7 and "as fast" in shown["notes"][0]
 
 
+def test_the_work_turns_or_shrinks_only_as_far_as_it_must_and_says_so():
+    turned = sealegs.robot(
+        task="track", config={"arm": {"joints": {"panda_joint1": {"lower": 1}, "panda_joint3": {"locked": 0}}}}
+    )
+    assert turned.fit["layout"]["heading"] == pytest.approx(np.pi / 2) and "layout.heading" in turned.notes[0]
+    walls = [{"centre": [0.5, side * 0.3, 0.3], "size": [0.6, 0.02, 0.6]} for side in (-1, 1)]
+    shrunk = sealegs.robot(task="track", config={"scene": {"keep_out": walls}})
+    assert shrunk.fit["layout"]["scale"] < 1 and shrunk.fit["layout"]["heading"] == 0 and "keep-out" in shrunk.notes[0]
+
+
 def test_the_work_moves_to_where_the_table_is():
     world = make_world("push", scene={"table": {"centre": [0, 0.55], "size": [1, 0.7], "height": 0.1}})
     assert world.layout.centre == (0, 0.5)
     with closing(world.make_env(world.space({}), 8)) as env:
         assert play(env)[1]["success"].all()
+
+
+def test_the_example_config_pushes_its_own_box_on_a_users_arm(tmp_path):
+    run = sealegs.train(
+        tmp_path / "run", robot=write_arm(tmp_path), config=ROOT / "examples/own_arm.yaml", steps=0, quiet=True
+    ).run
+    assert sealegs.evaluate(run, trials=5, episodes=1, quiet=True).success[0] >= 0.8
 
 
 def test_track_passes_through_the_users_waypoints(cli):

@@ -30,7 +30,7 @@ def save_portrait(described: Described, scene: Surroundings, world: World | None
         extras += solids.thing(rig, np.array([x, y, z, 0, 0, 0, 1]))
         extras.append(solids.dots(task.reach()[:, :, 3], 0.008 * rig.layout.scale, solids.GOAL))
         heading = rig.layout.heading
-    lean, (drawn, notes) = solids.lean_arm(arm, q), _as_drawn(described, q)
+    lean, (drawn, notes) = solids.LeanArm(arm).at(q), _as_drawn(described, q)
     points = np.vstack([Chain(arm).frames(q[None])[0, :, :, 3], *(part.reshape(-1, 3) for part, _ in lean + extras)])
     stage = solids.surroundings(scene, points)
     camera = Camera(np.vstack([points, *(part.reshape(-1, 3) for part, _ in stage)]), heading - 0.9, SIZE)

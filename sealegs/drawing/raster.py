@@ -52,10 +52,11 @@ def _fill(triangles: Array, colours: Array, image: Array, depth: Array) -> None:
         area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
         if abs(area) < 1e-9:
             continue
+        share = 1 / area
         for y in range(max(math.ceil(min(ay, by, cy)), 0), min(math.floor(max(ay, by, cy)) + 1, len(depth))):
             for x in range(max(math.ceil(min(ax, bx, cx)), 0), min(math.floor(max(ax, bx, cx)) + 1, depth.shape[1])):
-                b = ((x - ax) * (cy - ay) - (y - ay) * (cx - ax)) / area
-                c = ((bx - ax) * (y - ay) - (by - ay) * (x - ax)) / area
+                b = ((x - ax) * (cy - ay) - (y - ay) * (cx - ax)) * share
+                c = ((bx - ax) * (y - ay) - (by - ay) * (x - ax)) * share
                 z = az + b * (bz - az) + c * (cz - az)
                 if b >= 0 and c >= 0 and b + c <= 1 + 1e-9 and z > depth[y, x]:
                     depth[y, x] = z

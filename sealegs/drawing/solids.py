@@ -34,16 +34,22 @@ def dots(points: Array, size: float, colour: Colour) -> Solid:
     return (_unit("box") * size + points[:, None, None]).reshape(-1, 3, 3), colour
 
 
-def boxes(parts: Sequence[Box], frame: Array, colour: Colour) -> list[Solid]:
-    return [shape("box", box.size, frame @ box.matrix(), colour) for box in parts]
+def boxes(parts: Sequence[Box], colour: Colour) -> list[Solid]:
+    """As one solid, or none."""
+    triangles = [shape("box", box.size, box.matrix(), colour)[0] for box in parts]
+    return [(np.concatenate(triangles), colour)] if triangles else []
 
 
-def lean_arm(arm: Arm, q: Array) -> list[Solid]:
-    """The boxes that the limiter keeps clear, at q (J,)."""
-    solids = boxes(arm.base, np.eye(4), LINKS[1])
-    for k, (link, frame) in enumerate(zip(arm.links, Chain(arm).frames(q[None])[0], strict=False)):
-        solids += boxes(link.boxes, frame, LINKS[k % 2])
-    return solids
+class LeanArm:
+    """The boxes that the limiter keeps clear."""
+
+    def __init__(self, arm: Arm) -> None:
+        self._chain, self._base = Chain(arm), boxes(arm.base, LINKS[1])
+        self._links = [boxes(link.boxes, LINKS[k % 2]) for k, link in enumerate(arm.links)]
+
+    def at(self, q: Array) -> list[Solid]:
+        placed = zip(self._links, self._chain.frames(q[None])[0], strict=False)
+        return self._base + [(moved(part, frame), colour) for parts, frame in placed for part, colour in parts]
 
 
 def without_fingers(rig: Rig) -> Arm:
@@ -58,7 +64,7 @@ def surroundings(scene: Surroundings, points: Array) -> list[Solid]:
     low, high = points[:, :2].min(0), points[:, :2].max(0)
     centre, size = scene.table.centre or (low + high) / 2, scene.table.size or high - low + 0.25 * (high - low).max()
     table = Box(centre=(*centre, scene.table.height - 0.005), size=(*size, 0.01))
-    return boxes([table], np.eye(4), TABLE) + boxes(scene.keep_out, np.eye(4), KEEP_OUT)
+    return boxes([table], TABLE) + boxes(scene.keep_out, KEEP_OUT)
 
 
 def tool(rig: Rig, q: Array, opening: float) -> list[Solid]:
@@ -74,7 +80,7 @@ def tool(rig: Rig, q: Array, opening: float) -> list[Solid]:
         # Each on a finger from the wrist.
         fingers = np.vstack([np.linspace(pad[:, 3], frames[-2, :, 3], 40) for pad in pads])
         return [*(shape("box", gripper.pad, pad, TOOL) for pad in pads), dots(fingers, gripper.pad[1] / 2, LINKS[1])]
-    tip = Chain(rig.arm).frames(q[None])[0, -1, :, 3]
+    tip = moved(np.array(rig.arm.tip_origin.position), frames[-2])
     size = np.maximum(rig.scene.tool.extent, 0.01 * rig.layout.scale)
     return [
         shape(rig.scene.tool.shape, size, frames[-1], TOOL),

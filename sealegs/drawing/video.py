@@ -36,14 +36,12 @@ def save_video(world: World, recorded: Sequence[dict[str, Any]], path: Path) -> 
 def _frames(world: World, trials: Sequence[dict[str, Any]]) -> Iterator[Array]:
     task, rig = world.set_up()
     episodes = [episode for trial in trials for episode in trial["episodes"]]
-    joints = rig.chain.frames(np.concatenate([episode["q"] for episode in episodes]))[..., 3].reshape(-1, 3)
-    points = np.vstack([joints, *(episode["goal"] for episode in episodes), task.at((0, 0, 0))])
-    stage = solids.surroundings(rig.scene, points)
-    camera = Camera(
-        np.vstack([points, points * (1, 1, 0) + (0, 0, rig.scene.table.height)]), rig.layout.heading - 0.7, SIZE
-    )
+    arm = solids.LeanArm(solids.without_fingers(rig) if rig.gripper else rig.arm)
+    parts = [part.reshape(-1, 3) for episode in episodes for q in episode["q"][::10] for part, _ in arm.at(np.array(q))]
+    points = np.vstack([*parts, *(episode["goal"] for episode in episodes), task.ground()])
+    stage, below = solids.surroundings(rig.scene, points), points * (1, 1, 0) + (0, 0, rig.scene.table.height)
+    camera = Camera(np.vstack([points, below]), rig.layout.heading - 0.7, SIZE)
     ring = task.tolerance * np.array([(np.cos(angle), np.sin(angle), 0) for angle in np.linspace(0, 2 * np.pi, 48)])
-    arm = solids.without_fingers(rig) if rig.gripper else rig.arm
     fine = 0.004 * rig.layout.scale
     for number, trial in enumerate(trials, 1):
         hidden = [f"{name} {value:.3g}" for name, value in trial["hidden"].items()]
@@ -55,7 +53,7 @@ def _frames(world: World, trials: Sequence[dict[str, Any]]) -> Iterator[Array]:
                 image = camera.render(
                     [
                         *stage,
-                        *solids.lean_arm(arm, q),
+                        *arm.at(q),
                         *solids.tool(rig, q, episode["opening"][step]),
                         *solids.thing(rig, np.array(episode["object"][step]), trial["hidden"].get("object.size")),
                         solids.dots(np.vstack([np.unique(goals, axis=0), goals[step] + ring]), fine, solids.GOAL),

@@ -32,10 +32,10 @@ def enclose(points: Array, most: int, axes: Array | None = None) -> tuple[Box, .
 
 
 def rod(start: Array, end: Array, thickness: float) -> Array:
-    """(8, 3): the corners of a square bar between two points."""
+    """(M, 3): points along the edges of a square bar between two points."""
     turn = Rotation.align_vectors([end - start + 1e-9], [[0, 0, 1]])[0]
     square = turn.apply([(x, y, 0) for x in (-1, 1) for y in (-1, 1)]) * thickness / 2
-    return np.concatenate([start + square, end + square])
+    return np.linspace(start + square, end + square, 101).reshape(-1, 3)
 
 
 def _few(points: Array) -> Array:

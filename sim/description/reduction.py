@@ -42,19 +42,12 @@ def reduce_tree(tree: Tree, given_tip: str | None, settings: ArmSettings) -> Arm
     clouds, lost = surfaces(tree, settings.links)
     axes, gripper = _hand(tree, chain, tip, poses, clouds, settings)
 
-    # The links that each of the chain's joints is the last to move, after those that none moves.
-    carrier = {tree.root: 0}
-    for name in list(tree.subtree(tree.root))[1:]:
-        above = tree.above[name]
-        carrier[name] = next((k for k, joint in enumerate(chain, 1) if joint is above), carrier[above.parent])
-    groups = [[name for name in carrier if carrier[name] == k] for k in range(len(chain) + 1)]
+    groups = _groups(tree, chain)
     frames = [np.eye(4), *(poses[joint.child] @ _z_onto(joint.axis) for joint in chain), poses[tip]]
     # Fingers are enclosed wherever they may be.
-    grips = zip(*gripper.joints.values(), strict=True) if gripper else ()
-    sweep = [tree.poses(zero | dict(zip(gripper.joints, ends, strict=True))) for ends in grips if gripper] or [poses]
+    grips = [{name: ends[end] for name, ends in gripper.joints.items()} for end in (0, 1)] if gripper else [{}]
+    sweep = [tree.poses(zero | grip) for grip in grips]
     length = sum(np.linalg.norm(frames[k + 1][:3, 3] - frames[k][:3, 3]) for k in range(1, len(frames) - 1))
-    if length < 0.01 and not clouds:
-        raise InputError(f"The chain to {tip} has no length. Choose a tip further out with --tip.")
     parts = inertias(tree, [name for group in groups[1:] for name in group], settings.links, clouds)
 
     links: list[Link] = []
@@ -86,6 +79,8 @@ def reduce_tree(tree: Tree, given_tip: str | None, settings: ArmSettings) -> Arm
         links.append(
             Link(name=joint.child, origin=origin, joint=index, ratio=ratio, slides=slides, inertial=body, boxes=boxes)
         )
+    if aside := [j.name for group in groups[:-1] for n in group for j in tree.below[n] if j.moves and j.child in group]:
+        tree.notes.append(f"The joints {', '.join(aside)} do not move the tip, and are taken to stay at zero.")
     if not clouds and not lost:
         tree.notes.append("No link has a shape, so each is guessed to be a bar from its joint to the next.")
 
@@ -105,6 +100,14 @@ def reduce_tree(tree: Tree, given_tip: str | None, settings: ArmSettings) -> Arm
         "guesses": ["arm.links.NAME.boxes"] * bool(lost or not clouds),
     }
     return with_overlaps(limits.without_placeholders(parse(Arm, fields, "arm"), tree, settings), known)
+
+
+def _groups(tree: Tree, chain: list[TreeJoint]) -> list[list[str]]:
+    """The links that none of the chain's joints moves, then those that each is the last to move."""
+    order, carrier = {joint.name: k for k, joint in enumerate(chain, 1)}, {tree.root: 0}
+    for name in list(tree.subtree(tree.root))[1:]:
+        carrier[name] = order.get(tree.above[name].name, carrier[tree.above[name].parent])
+    return [[name for name in carrier if carrier[name] == k] for k in range(len(chain) + 1)]
 
 
 def _chain(tree: Tree, tip: str) -> list[TreeJoint]:
@@ -149,9 +152,10 @@ def _hand(
             f"The joints {names} are not understood as a gripper, and stay still. Describe arm.gripper to use one."
         )
     fields = (hand.gripper if hand else {}) | (settings.gripper or {})
-    return np.column_stack([np.cross(across, outward), across, outward]), parse(
-        Gripper, fields, "arm.gripper"
-    ) if fields else None
+    gripper = parse(Gripper, fields, "arm.gripper") if fields else None
+    for name in gripper.joints if gripper else ():
+        choose("joint under arm.gripper.joints", name, tree.joints)
+    return np.column_stack([np.cross(across, outward), across, outward]), gripper
 
 
 def _z_onto(axis: Array) -> Array:
