@@ -66,7 +66,7 @@ class Fitter:
         if arm.posture is None and len(arm.joints) > 6:
             # Spare joints go toward the middle of their ranges.
             q = chain.solve(chain.solve(q, poses, arm.sample(1000).mean(0), 0.01), poses)
-        if self._kind.lean and not (chain.misses(q, poses)[0] < 1e-5).any():
+        if self._kind.lean and not (np.maximum(*chain.misses(q, poses)) < 1e-4).any():
             # An arm of few joints gets as near to pointing down as it can.
             q = chain.solve(q, poses, guesses.mean(0), 1e-3)
         lower, upper = arm.limit("lower"), arm.limit("upper")
@@ -74,13 +74,15 @@ class Fitter:
             unwound = np.where(np.abs(arm.coupling).sum(0) == 1, (q + math.pi) % (2 * math.pi) - math.pi, q)
             q = np.where((lower < unwound) & (unwound < upper), unwound, q)
         distance, angle = chain.misses(q, poses)
-        q = q[(distance < MISS) & (angle < min(self._tilt, angle.min() + 0.02))]
+        angle[distance > MISS] = np.inf
+        q = q[angle < min(self._tilt, angle.min() + 0.02)]
         if not len(q):
             return []
         # Elbow up, facing the work, and with room in every joint.
         frames, room = chain.frames(q), np.minimum(np.minimum(q - lower, upper - q), 1.5)
         height = frames[:, :, 2, 3].mean(1) / np.linalg.norm(frames[0, -1, :, 3] - frames[0, 0, :, 3])
-        score = 50 * height + room.sum(1) - 0.1 * np.abs(q).sum(1) - 100 * (self._clearance.gaps(q).min(1) < 0)
+        wound = 0.1 * np.abs(q).sum(1) + 0.5 * np.abs(q[:, 0])
+        score = 50 * height + room.sum(1) - wound - 100 * (self._clearance.gaps(q).min(1) < 0)
         q, score = q[np.argsort(-score)], -np.sort(-score)
         return [(score[i], q[i]) for i in range(len(q)) if (np.abs(q[:i] - q[i]).max(1) > 0.5).all()]
 

@@ -79,6 +79,14 @@ def test_meshes_of_one_name_come_each_from_its_own_package(tmp_path, monkeypatch
     assert extent(arm.links[0].boxes) == pytest.approx([0.3] * 3, abs=1e-3)
 
 
+def test_a_dead_path_into_an_installed_package_is_followed_to_that_package(tmp_path):
+    write(tmp_path / "package.xml", PACKAGE.format("arm"))
+    trimesh.creation.box([0.1] * 3).export(tmp_path / "m.stl")
+    mesh = shape('<mesh filename="file:///elsewhere/install/arm/share/arm/m.stl"/>')
+    described = read(write(tmp_path / "urdf/a.urdf", robot(*lever(mesh))))
+    assert described.notes == [] and extent(described.arm.links[0].boxes) == pytest.approx([0.1] * 3, abs=1e-3)
+
+
 def test_a_lost_collision_mesh_is_named_with_the_places_searched_and_bars_a_real_arm(tmp_path):
     described = read(write(tmp_path / "a.urdf", robot(*lever(shape('<mesh filename="package://gone/m.stl"/>')))))
     assert all(
@@ -100,6 +108,7 @@ def test_a_xacro_expands_without_ros(tmp_path, encoding):
             '<xacro:include filename="$(find bras)/urdf/parts.xacro"/><xacro:arg name="extra" default="0"/>'
             '<xacro:property name="file" value="$(find bras)/config/sizes.yaml"/>'
             '<xacro:property name="sizes" value="${xacro.load_yaml(file)}"/>'
+            "<gazebo>$(find not_installed)/controllers.yaml</gazebo>"
             '<xacro:property name="extra" value="$(arg extra)"/>'
             "<xacro:parts l=\"${2 * sizes['bar']['length'] + extra * sin(sizes['tilt'])}\"/>"
         ),
@@ -213,6 +222,16 @@ def test_placeholders_are_pointed_out_and_no_real_arm_is_driven_on_them(cli):
     assert_refused(cli("deploy made --profile p.yaml --yes"), "real arm is not driven", "arm.joints.NAME.velocity")
     mended = read(BULLET / "kuka_iiwa/model.urdf", arm={"joints": {"all": {"velocity": 1.5, "effort": 100}}})
     assert (mended.arm.guesses, mended.notes, mended.arm.joints[3].velocity) == ((), [], 1.5)
+
+
+@pytest.mark.parametrize("effort", [0, 10_000])
+def test_an_effort_that_no_motor_has_is_replaced_so_that_the_arm_can_move(tmp_path, effort):
+    path = write_arm(tmp_path)
+    path.write_text(path.read_text().replace('effort="60"', f'effort="{effort}"'))
+    world = make_world("track", robot=str(path))
+    assert world.arm.guesses == ("arm.joints.NAME.effort",)
+    with closing(world.make_env(world.space({}), 2, "pybullet")) as env:
+        assert play(env)[1]["success"].all()
 
 
 def test_the_pandas_own_file_has_placeholder_inertias_and_narrower_safety_limits(rig):

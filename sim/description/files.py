@@ -41,6 +41,9 @@ class Finder:
     def file(self, uri: str, *others: str) -> Path:
         """A `package://` or `file://` URI, or a path from the description's folder, as `others` are."""
         scheme, _, rest = uri.replace("\\", "/").rpartition("://")
+        # A file that xacro expanded on another machine has that machine's paths, but they still name the package.
+        if Path(rest).is_absolute() and "/share/" in rest and not os.access(rest, os.R_OK):
+            scheme, rest = "package", rest.rpartition("/share/")[2]
         if scheme in ("package", "model"):
             name, _, rest = rest.partition("/")
             folders = list(self._places(name))

@@ -17,6 +17,8 @@ ROUND_VELOCITIES = (1, 10)
 """The same on every joint, these are exporters' defaults, as is anything greater than the last."""
 RESERVE = 3.0
 """An assumed effort limit, over the most that gravity asks of the joint."""
+ABSURD = 8.0
+"""No motor is this many times stronger than the strongest that would be assumed."""
 
 
 def stated_joint(tree: Tree, joint: TreeJoint, followers: Sequence[TreeJoint], settings: ArmSettings) -> Joint:
@@ -68,15 +70,18 @@ def without_placeholders(arm: Arm, tree: Tree, settings: ArmSettings) -> Arm:
 
     chain, poses = Chain(arm), arm.sample(300)
     load = np.abs(chain.gravity_torque(poses @ arm.coupling.T) @ arm.coupling)
-    weak = [(joint.effort or 0) <= usual for joint, usual in zip(stated, np.median(load, 0), strict=True)]
-    weak = doubt("effort", weak, "is not stated or cannot carry the arm, so one is assumed from the arm's weight")
-    if effort and (invented or effort >= 1000):
-        doubt("effort", [not each for each in weak], f"is {effort:g}, which looks like a placeholder")
     # A joint with an upright axis carries no weight, but must swing all that comes after it.
     needed = load.max(0) + np.diag(chain.mass_matrix(poses[0])) * arm.limit("acceleration")
     needed = RESERVE * np.maximum(np.maximum.accumulate(needed[::-1])[::-1], needed.max() / 10)
+    # Friction is a share of the effort limit, so an absurd one would lock the simulated joint.
+    unlikely = [
+        not least < (j.effort or 0) < ABSURD * needed.max() for j, least in zip(stated, np.median(load, 0), strict=True)
+    ]
+    unlikely = doubt("effort", unlikely, "is missing or a placeholder, so one is assumed from the arm's weight")
+    if effort and invented:
+        doubt("effort", [not each for each in unlikely], f"is {effort:g}, which looks like a placeholder")
     joints = [
         joint.model_copy(update={"effort": float(f"{assumed:.2g}")}) if replace else joint
-        for joint, assumed, replace in zip(arm.joints, needed, weak, strict=True)
+        for joint, assumed, replace in zip(arm.joints, needed, unlikely, strict=True)
     ]
     return arm.model_copy(update={"joints": tuple(joints), "guesses": tuple(dict.fromkeys(guesses))})

@@ -8,7 +8,7 @@ from curriculum.errors import InputError, choose
 from curriculum.space import Array
 from sim.description.tree import Tree, TreeJoint
 
-FINGER = re.compile(r"finger|jaw|claw|knuckle", re.IGNORECASE)
+FINGER = re.compile(r"finger|jaw|claw|knuckle|thumb", re.IGNORECASE)
 TIP_NAMES = (
     "tcp",
     "grasp|pinch",
@@ -46,7 +46,7 @@ def _tips(tree: Tree, depth: dict[str, int], link: str, joints: int) -> list[str
         onward = branches(tree, link)
         reach = {j.name: depth[j.child] + 1 for j in onward if not _finger(j)}
         deepest = max(reach.values(), default=0)
-        if not reach or (joints >= 3 and len(onward) > 1 and deepest <= 2):
+        if not reach or (joints >= 3 and len(onward) > 1 and (deepest <= 2 or len(reach) < len(onward))):
             return [_frame(tree, link)]
         # Wheels, a head or a parallel linkage's bars are shorter than any arm.
         arms = [j for j in onward if reach.get(j.name, 0) >= min(deepest, 3)]

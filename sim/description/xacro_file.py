@@ -15,13 +15,23 @@ from curriculum.settings import Loader
 from sim.description.files import MAX_TEXT_MB, Finder, check_size
 
 MAX_SECONDS = 10
+ABSENT = "/not-found/share/"
 
 
 def expand(path: Path, arguments: Mapping[str, str], finder: Finder) -> str:
     """The XML text. This evaluates the Python expressions in the file."""
     deadline, call_macro = time.monotonic() + MAX_SECONDS, xacro.handle_macro_call
 
+    def find(package: str) -> str:
+        # Many a package is named only for a plugin's settings. It is missed only if a file of it is needed.
+        try:
+            return str(finder.package(package))
+        except InputError:
+            return f"{ABSENT}{package}"
+
     def read(name: str) -> BinaryIO:
+        if name.startswith(ABSENT):
+            finder.package(Path(name.removeprefix(ABSENT)).parts[0])
         # As bytes, so that the XML and YAML parsers honour the file's own encoding.
         check_size(Path(name), MAX_TEXT_MB)
         return Path(name).open("rb")
@@ -32,7 +42,7 @@ def expand(path: Path, arguments: Mapping[str, str], finder: Finder) -> str:
         return call_macro(*arguments)
 
     with (
-        patch.object(substitution_args, "_eval_find", lambda name: str(finder.package(name))),
+        patch.object(substitution_args, "_eval_find", find),
         patch.object(xacro, "open", read, create=True),
         patch.object(xacro, "handle_macro_call", call_in_time),
         patch.object(yaml.SafeLoader, "yaml_implicit_resolvers", Loader.yaml_implicit_resolvers),
