@@ -106,7 +106,8 @@ def test_bad_arguments_get_one_message(cli, line, words):
         ("scene: {table: {centre: [0.5, 0], size: [0.6, 0.4]}}", ["table's edge", "layout.centre"]),
         ("scene: {keep_out: [{centre: [0.5, 0, 0], size: [0.7, 0.3, 0.3]}]}", ["keep-out box 1", "layout.centre"]),
         (
-            "task: pick\nscene: {keep_out: [{centre: [0.5, 0, 0], size: [0.01, 0.01, 0.1]}]}\nlayout: {centre: [0.5, 0]}",
+            "task: pick\nlayout: {centre: [0.5, 0]}\n"
+            "scene: {keep_out: [{centre: [0.5, 0, 0], size: [0.01, 0.01, 0.1]}]}",
             ["keep-out"],
         ),
         ("scene: {object: {size: [0.1, 0.1, 0.1]}}", ["needs a puck"]),

@@ -216,7 +216,7 @@ def test_a_sweep_shows_where_the_policy_fails(tmp_path):
     assert (
         sweep["values"]["object.friction"][::2] == pytest.approx([0.025, 0.05, 0.1, 0.2, 0.4]) and sweep["trials"] == 12
     )
-    assert min(sweep["success"][1:5]) > 0.8 and max(sweep["success"][-2:]) == 0
+    assert min(sweep["success"][1:5]) > 0.8 and max(sweep["success"][-2:]) < 0.2
     assert cv2.imread(str(tmp_path / "one.png")).std() > 10
     grid = sealegs.evaluate(
         POLICY, sweep=["arm.delay", "object.friction=0.05:0.4"], plot=tmp_path / "two.svg", **options

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from curriculum.errors import Unfit
 from curriculum.space import Array
 from sim.arm import Arm, Vector
 from sim.rig import CONTROL_PERIOD, Contact
@@ -86,7 +87,9 @@ class Task(ABC):
 
     @classmethod
     def default_scene(cls, arm: Arm, scale: float) -> dict[str, dict[str, Any]]:
-        """The keys of `tool` and of `object`, where the user gives none. Here: the bare end, and no object."""
+        """The keys of `tool` and of `object`, where the user gives none. Here: the bare end or the pads."""
+        if cls.contact == "grasp":
+            return {"tool": _open_pads(arm, scale)}
         # A tip well inside the arm, such as a gripper's base, could not go near the table.
         return {"tool": {"size": (0.002,) * 3, "offset": arm.outward(arm.overhang * (arm.overhang > 0.03 * scale))}}
 
@@ -159,3 +162,19 @@ class Task(ABC):
     @abstractmethod
     def observe(self, notes: Array, now: Measured) -> Array:
         """(N, D)."""
+
+
+def _open_pads(arm: Arm, scale: float) -> dict[str, Any]:
+    """The box around a gripper's open pads, as the keys of a `Tool`."""
+    if arm.gripper is None:
+        raise Unfit(
+            f"The task needs a gripper, and none was found on {arm.name}. "
+            "Describe it under arm.gripper in the config, or choose the task `push` or `track`."
+        )
+    width, thickness, height = arm.gripper.pad
+    # Down to the very ends of the fingers, which is what must stay off the table.
+    height = max(height, 2 * (arm.overhang - float(np.dot(arm.gripper.centre, arm.outward(1)))))
+    # Beside a fixed jaw, every millimetre of opening is one that an object is dragged.
+    opening = min(arm.gripper.opening, 0.07 * scale) if arm.gripper.one_sided else arm.gripper.opening
+    centre = arm.gripper.centre - np.array(arm.tool_axes)[:, 1] * (arm.gripper.opening - opening) / 2
+    return {"size": (width, opening + 2 * thickness, height), "offset": centre.round(6).tolist()}

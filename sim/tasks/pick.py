@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numba import njit
 
-from curriculum.errors import Unfit
 from curriculum.space import Array
 from sim.arm import Arm
 from sim.rig import CONTROL_PERIOD
@@ -64,19 +63,7 @@ class Pick(Task):
 
     @classmethod
     def default_scene(cls, arm: Arm, scale: float) -> dict[str, dict[str, Any]]:
-        if arm.gripper is None:
-            raise Unfit(
-                f"`pick` needs a gripper, and none was found on {arm.name}. "
-                "Describe it under arm.gripper in the config, or choose the task `push` or `track`."
-            )
-        width, thickness, height = arm.gripper.pad
-        # Down to the very ends of the fingers, which is what must stay off the table.
-        height = max(height, 2 * (arm.overhang - float(np.dot(arm.gripper.centre, arm.outward(1)))))
-        # Beside a fixed jaw, every millimetre of opening is one that the cube is dragged.
-        opening = min(arm.gripper.opening, 0.07 * scale) if arm.gripper.one_sided else arm.gripper.opening
-        centre = arm.gripper.centre - np.array(arm.tool_axes)[:, 1] * (arm.gripper.opening - opening) / 2
-        pads = {"size": (width, opening + 2 * thickness, height), "offset": centre.round(6).tolist()}
-        return {"tool": pads, "object": {"size": [0.04 * scale] * 3}}
+        return super().default_scene(arm, scale) | {"object": {"size": [0.04 * scale] * 3}}
 
     def start_pose(self) -> Array:
         return self.down(self.at((0, 0, 0.15)))

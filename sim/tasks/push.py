@@ -192,6 +192,7 @@ def _observe(notes: Array, live: Array, step: Array, tool: Array, box: Array, sc
             )
         ):
             out[n, 2 * index], out[n, 2 * index + 1] = (to_x * x + to_y * y) / scale, (to_y * x - to_x * y) / scale
+        # Before the first step there is no heading to go by.
         if step[n] == 0:
             out[n, :6] = 0
         skew = 4 * (yaw_of(box[n]) - push.heading) * (step[n] > 0)

@@ -93,11 +93,8 @@ class Track(Task):
         return notes
 
     def control(self, notes: Array, now: Measured, action: Array) -> Command:
-        return self.command(notes, now, NOMINAL + SPAN * action)
-
-    def command(self, notes: Array, now: Measured, settings: Array) -> Command:
-        """For settings (N, 4) in the order of `NOMINAL`."""
-        return Command(self.down(_aim(notes, now.step, settings)), slack=notes["settings"][:, 2])
+        aim = _aim(notes, now.step, NOMINAL + SPAN * action)
+        return Command(self.down(aim), slack=notes["settings"][:, 2])
 
     def judge(self, notes: Array, now: Measured) -> Verdict:
         reward = _judge(notes, now.live, now.step, now.tool)
