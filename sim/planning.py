@@ -64,12 +64,13 @@ def plan(kind: type[Task], name: str, arm: Arm, scene: SceneSettings, given: dic
         if isinstance(found, Plan):
             shrunk = [f"At full size, {at_full_size}. So the task is {shrink:.0%} as large."] * (shrink < 1)
             return replace(found, notes=shrunk + found.notes)
-        at_full_size = at_full_size or found.reason
+        stage, reason = found
+        at_full_size = at_full_size or reason
         # A smaller swing is no gentler, and an object does not get smaller because something is in the way.
-        if not (found.stage == Stage.OUT_OF_REACH or (found.stage == Stage.BLOCKED and not fitters[0].scene.object)):
+        if not (stage == Stage.OUT_OF_REACH or (stage == Stage.BLOCKED and not fitters[0].scene.object)):
             break
     easier = " Or choose the task `track`, which asks least of an arm." * (name != "track")
-    raise Unfit(f"`{name}` does not fit {arm.name}: {found.reason}. {REMEDIES[found.stage]}{easier}")
+    raise Unfit(f"`{name}` does not fit {arm.name}: {reason}. {REMEDIES[stage]}{easier}")
 
 
 def _search(fitters: list[Fitter], layouts: list[Layout], fixed_speed: bool) -> Plan | Problem:
