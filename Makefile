@@ -37,6 +37,8 @@ lint: install
 proofs: install
 	$(BIN)/python -m benchmarks.proofs $(NAME)
 
+# With the makers' arms: make benchmarks ARMS='--ur5e FILE --so101 FILE'
 benchmarks: install
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.slide
+	$(BIN)/python -m benchmarks.tasks $(ARMS)

@@ -167,17 +167,23 @@ def gap(boxes: Array, carriers: Array, pairs: Array, spans: Array, bounds: Array
     least, posed = 1e3, -1
     for pair in range(spans[check], spans[check + 1]):
         a, b = pairs[pair, 0], pairs[pair, 1]
-        if a != posed:
-            _pose_box(boxes, a, frames, carriers[a], -2)
-            posed = a
         if b == BOUNDS:
-            space = int(carriers[a] == len(frames) - 4)
-            for axis in range(3):
-                extent, centre = 0.0, frames[-2, axis, 3]
+            carrier = carriers[a]
+            # Only the tool has walls and a ceiling.
+            space = int(carrier == len(frames) - 4)
+            for axis in range(0 if space else 2, 3):
+                x, y, z = frames[carrier, axis, 0], frames[carrier, axis, 1], frames[carrier, axis, 2]
+                extent, centre = (
+                    0.0,
+                    frames[carrier, axis, 3] + x * boxes[a, 0, 3] + y * boxes[a, 1, 3] + z * boxes[a, 2, 3],
+                )
                 for k in range(3):
-                    extent += abs(frames[-2, axis, k]) * boxes[a, k, 4]
+                    extent += abs(x * boxes[a, 0, k] + y * boxes[a, 1, k] + z * boxes[a, 2, k]) * boxes[a, k, 4]
                 least = min(least, centre - extent - bounds[space, 0, axis], bounds[space, 1, axis] - centre - extent)
         else:
+            if a != posed:
+                _pose_box(boxes, a, frames, carriers[a], -2)
+                posed = a
             _pose_box(boxes, b, frames, carriers[b], -1)
             allowed = 1e-6 * pairs[pair, 2]
             least = min(least, _separation(frames, boxes, a, b, least - allowed) + allowed)

@@ -14,6 +14,9 @@ from sim.arm import Arm
 from sim.clearance import BOUNDS, CLEARANCE, Checks, Clearance, gap, workbench
 from sim.kinematics import place
 
+UNKNOWN = -1.0
+"""In place of the metres to spare, so that the gap is measured again."""
+
 
 class Limiter:
     def __init__(self, arm: Arm, clearance: Clearance, period: float, count: int) -> None:
@@ -142,7 +145,7 @@ def _step(
     origins, drives, boxes, carriers, pairs, spans, levers, bounds = parts
     joints, frames = target.shape[1], workbench(checks)
     q, step, span = np.empty(joints), np.empty(joints), np.empty(joints)
-    near, last, fresh = np.empty(len(levers), np.int64), np.empty(len(levers)), np.empty(len(levers))
+    near, last = np.empty(len(levers), np.int64), np.empty(len(levers))
     for n in range(len(target)):
         if not active[n]:
             continue
@@ -169,15 +172,18 @@ def _step(
                 path[legs, j] = q[j]
                 span[j] += abs(step[j])
             moving = _brake(limits, q, step)
+        for j in range(joints if finite else 0):
+            step[j] = path[1, j] - path[0, j]
         for check in range(len(levers) if finite else 0):
             if spare[n, check] < _travel(levers, check, span):
                 near[watched], last[watched] = check, spare[n, check]
                 watched += 1
+            spare[n, check] -= _travel(levers, check, step)
         safe = finite
         for leg in range(legs if watched else 0):
             placed = False
             for j in range(joints):
-                step[j] = path[leg + 1, j] - path[leg, j]
+                step[j], q[j] = path[leg + 1, j] - path[leg, j], path[leg + 1, j] - path[1, j]
             for index in range(watched if safe else 0):
                 check = near[index]
                 travel = _travel(levers, check, step)
@@ -188,21 +194,16 @@ def _step(
                     now, placed = gap(boxes, carriers, pairs, spans, bounds, check, frames) - CLEARANCE, True
                     if now < 0 or (pairs[spans[check], 1] != BOUNDS and last[index] + now + 2 * CLEARANCE < travel):
                         safe = safe and _passable(checks, check, path, leg, step, last[index], now)
+                    # What any leg finds also bounds the gap after the first, which is where the arm will be.
+                    spare[n, check] = max(spare[n, check], now - _travel(levers, check, q))
                 last[index] = now
-                # What a later leg found also bounds the gap at the first, which is where the arm will be.
-                for j in range(joints):
-                    q[j] = path[leg + 1, j] - path[1, j]
-                fresh[index] = max(fresh[index], now - _travel(levers, check, q)) if leg else now
 
         if not safe:
             for j in range(joints):
                 step[j] = waypoints[1, n, j] - waypoints[0, n, j]
                 waypoints[2, n, j] = waypoints[1, n, j]
             _brake(limits, waypoints[2, n], step)
-        for j in range(joints):
-            step[j] = waypoints[2, n, j] - waypoints[1, n, j]
-            before[n, j] = before[n, j] if finite else waypoints[2, n, j]
-        for check in range(len(levers)):
-            spare[n, check] -= _travel(levers, check, step)
-        for index in range(watched if safe else 0):
-            spare[n, near[index]] = fresh[index]
+            for j in range(0 if finite else joints):
+                before[n, j] = waypoints[2, n, j]
+            for check in range(len(levers)):
+                spare[n, check] = UNKNOWN
