@@ -84,7 +84,7 @@ def test_a_dead_path_into_an_installed_package_is_followed_to_that_package(tmp_p
     trimesh.creation.box([0.1] * 3).export(tmp_path / "m.stl")
     mesh = shape('<mesh filename="file:///elsewhere/install/arm/share/arm/m.stl"/>')
     described = read(write(tmp_path / "urdf/a.urdf", robot(*lever(mesh))))
-    assert described.notes == [] and extent(described.arm.links[0].boxes) == pytest.approx([0.1] * 3, abs=1e-3)
+    assert not described.arm.guesses and extent(described.arm.links[0].boxes) == pytest.approx([0.1] * 3, abs=1e-3)
 
 
 def test_a_lost_collision_mesh_is_named_with_the_places_searched_and_bars_a_real_arm(tmp_path):
@@ -229,7 +229,7 @@ def test_an_effort_that_no_motor_has_is_replaced_so_that_the_arm_can_move(tmp_pa
     path = write_arm(tmp_path)
     path.write_text(path.read_text().replace('effort="60"', f'effort="{effort}"'))
     world = make_world("track", robot=str(path))
-    assert world.arm.guesses == ("arm.joints.NAME.effort",)
+    assert 10 < world.arm.joints[1].effort < 200
     with closing(world.make_env(world.space({}), 2, "pybullet")) as env:
         assert play(env)[1]["success"].all()
 

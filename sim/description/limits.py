@@ -56,7 +56,9 @@ def without_placeholders(arm: Arm, tree: Tree, settings: ArmSettings) -> Arm:
         if names := [joint.name for joint, suspect in zip(stated, suspects, strict=True) if suspect]:
             which = "every joint" if all(suspects) else ", ".join(names)
             tree.notes.append(f"The {limit} limit of {which} {why}. Set arm.joints.NAME.{limit} in the config.")
-            guesses.append(f"arm.joints.NAME.{limit}")
+            # An effort limit shapes the simulation, but no command to a real arm depends on it.
+            if limit != "effort":
+                guesses.append(f"arm.joints.NAME.{limit}")
         return suspects
 
     def shared(values: list[float | None]) -> float:
