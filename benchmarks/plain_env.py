@@ -1,7 +1,7 @@
 """`slide` as Gymnasium environments are usually written: one model an environment, stepped from Python.
 
 It has the same MuJoCo model, swing, randomization and sensor noise, and uses MuJoCo's own kinematics.
-It does less than the product: one IK step and not two, clipped commands, and no workspace check.
+It does less than the product: one IK step and not two, clipped commands, and no clearance checks.
 """
 
 import math
