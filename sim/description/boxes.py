@@ -32,10 +32,11 @@ def enclose(points: Array, most: int, axes: Array | None = None) -> tuple[Box, .
 
 
 def rod(start: Array, end: Array, thickness: float) -> Array:
-    """(M, 3): points along the edges of a square bar between two points."""
+    """(M, 3): points that fill a square bar between two points. It is solid, so that no cut finds a hollow to save."""
     turn = Rotation.align_vectors([end - start + 1e-9], [[0, 0, 1]])[0]
-    square = turn.apply([(x, y, 0) for x in (-1, 1) for y in (-1, 1)]) * thickness / 2
-    return np.linspace(start + square, end + square, 101).reshape(-1, 3)
+    corners = np.array(list(np.ndindex(2, 2, 2)))
+    unit = np.vstack([corners, np.random.default_rng(0).random((JUDGED - 10, 3))]) - (0.5, 0.5, 0)
+    return start + turn.apply(unit * np.array([thickness, thickness, np.linalg.norm(end - start)]))
 
 
 def _few(points: Array) -> Array:
