@@ -9,8 +9,8 @@ install: .venv/installed .venv/kernels
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -c 'import rclpy' 2>/dev/null \
-		|| $(BIN)/pip install --constraint constraints.txt --editable '.[dev,ros]' \
+	$(BIN)/python -c 'import rclpy, sys; sys.exit(rclpy.__file__.startswith(sys.prefix))' 2>/dev/null \
+		|| $(BIN)/pip install --constraint constraints.txt --editable '.[dev,ros,ros-dev]' \
 		|| echo 'The ROS 2 wheels could not be installed.'
 	touch $@
 
@@ -24,8 +24,10 @@ install: .venv/installed .venv/kernels
 demo: install
 	$(BIN)/sealegs demo
 
+# The tests that run in real time mostly wait, so more of them share the cores; but not with those that compute.
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not real_time'
+	$(BIN)/pytest --numprocesses 4 --dist loadscope -m real_time
 
 lint: install
 	$(BIN)/ruff check .

@@ -17,6 +17,7 @@ from curriculum.base import Curriculum, Outcomes
 from curriculum.errors import choose
 from curriculum.space import Array, Draws, Parameter, Space
 from policies.adapters import MemoryAdapter
+from policies.threads import one_torch_thread
 from policies.trial import Episode
 from sealegs.run_folder import Stored
 from sealegs.scores import measure
@@ -45,7 +46,7 @@ def rl2(seed: int) -> tuple[Result, Result]:
 
     def score(kind: type[MemoryAdapter]) -> Result:
         adapter = kind.restore(stored.policy.header.network, stored.policy.tensors)
-        with closing(stored.world.make_env(stored.world.space({}), 20_000)) as env:
+        with one_torch_thread(), closing(stored.world.make_env(stored.world.space({}), 20_000)) as env:
             scores = measure(env, adapter, "bandit", 100_000, 10, seed, lambda *_: None).scores
         total = float(np.sum(np.array(scores.returns)))
         return f"total reward {total:.2f}", total >= RL2_MARK

@@ -1,23 +1,21 @@
 """The adapter of learners whose weights are frozen at run time: it adapts in its memory, if at all."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
-from curriculum.errors import InputError, choose
+from curriculum.errors import InputError
 from curriculum.settings import parse
 from curriculum.space import Array
-from policies.networks import Actor, Shape
-from policies.trial import Adapter, Episode
+from policies.memory import MISFIT, Remembering, Shape
+from policies.networks import Actor
 
 
-class MemoryAdapter:
-    kind = "memory"
-
+class MemoryAdapter(Remembering):
     def __init__(self, actor: Actor, noise: torch.Generator | None = None) -> None:
         """With `noise` it explores; without, it takes its best action."""
+        super().__init__(actor.shape)
         self.actor, self._noise = actor, noise
 
     @classmethod
@@ -26,21 +24,12 @@ class MemoryAdapter:
         try:
             actor.load_state_dict({name: torch.from_numpy(array) for name, array in tensors.items()})
         except RuntimeError:
-            raise InputError("The policy's weights do not fit its network. Copy the file again.") from None
+            raise InputError(MISFIT) from None
         return cls(actor)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         tensors = {name: tensor.numpy() for name, tensor in self.actor.state_dict().items()}
         return self.actor.shape.model_dump(), tensors
-
-    def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
-        shape = self.actor.shape
-        self._state: dict[str, Array] = {
-            "memory": np.zeros((2, 1, count, shape.memory), np.float32),
-            "action": np.zeros((count, shape.actions), np.float32),
-            "reward": np.zeros(count, np.float32),
-            "first": np.ones(count, np.float32),
-        }
 
     @torch.inference_mode()
     def act(self, observation: Array, reward: Array, live: Array, deciding: Array) -> Array:
@@ -58,21 +47,3 @@ class MemoryAdapter:
             output = self.actor.head(features[0, torch.from_numpy(deciding[rows])])
             state["action"][deciding] = self.actor.actions.choose(output, self._noise).numpy()
         return state["action"].copy()
-
-    def update(self, episodes: Sequence[Episode]) -> None:
-        last = episodes[-1]
-        self._state["reward"][:] = last.reward[last.length - 1, np.arange(len(last.success))]
-        self._state["first"][:] = 1
-
-    def state(self) -> dict[str, Array]:
-        return {name: array.copy() for name, array in self._state.items()}
-
-    def load_state(self, state: dict[str, Array]) -> None:
-        self._state = {name: array.copy() for name, array in state.items()}
-
-
-ADAPTERS = {MemoryAdapter.kind: MemoryAdapter}
-
-
-def load_adapter(kind: str, network: dict[str, Any], tensors: dict[str, Array]) -> Adapter:
-    return choose("adapter", kind, ADAPTERS).restore(network, tensors)

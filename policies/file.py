@@ -3,24 +3,28 @@
 import json
 import zlib
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from curriculum.errors import InputError
+from curriculum.errors import InputError, choose
 from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings, parse
 from curriculum.space import Array, Ranges
-
-if TYPE_CHECKING:
-    from policies.trial import Adapter
+from policies.keeping import Adapted
+from policies.trial import Adapter
 
 KEY = "sealegs"
 """The one metadata key. safetensors writes several in a random order, and equal policies should be equal files."""
 VERSION = 1
+LEARNED = "adapted/"
+"""Begins the names of the tensors that hold what a policy has learned on an arm."""
+ADAPTERS = {"memory": (("policies.adapters", "MemoryAdapter"), ("policies.alone", "LoneMemoryAdapter"))}
+"""For each kind, the class that runs many trials and the class that runs one."""
 
 
 def pack(kind: str, header: dict[str, Any], tensors: dict[str, Array]) -> bytes:
@@ -72,6 +76,8 @@ class PolicyHeader(Settings):
     steps: int
     configured_ranges: Ranges
     trained_ranges: Ranges
+    adapted_episodes: int = 0
+    """Those on an arm that it has learned from since."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +102,17 @@ class Policy:
                 f"{self.header.signature} and are {env.signature}. Restore the environment, or train again."
             )
 
-    def adapter(self) -> "Adapter":
-        # Only now, so that a header can be read without loading torch.
-        from policies.adapters import load_adapter
+    def adapter(self, alone: bool = False) -> Adapter:
+        """`alone` gives one that runs a single trial at a time, and as fast as it can."""
+        kinds = choose("adapter", self.header.adapter, ADAPTERS)
+        # Only now, so that a header can be read, and an arm driven, without loading torch.
+        module, name = kinds[alone]
+        weights = {key: tensor for key, tensor in self.tensors.items() if not key.startswith(LEARNED)}
+        adapter = getattr(import_module(module), name).restore(self.header.network, weights)
+        learned = {key.removeprefix(LEARNED): self.tensors[key] for key in self.tensors.keys() - weights.keys()}
+        return Adapted(adapter, learned) if learned else adapter
 
-        return load_adapter(self.header.adapter, self.header.network, self.tensors)
+    def adapted(self, state: dict[str, Array], episodes: int) -> "Policy":
+        """A policy that starts each trial from an adapter's `state`, which took that many more episodes."""
+        header = self.header.model_copy(update={"adapted_episodes": self.header.adapted_episodes + episodes})
+        return Policy(header, self.tensors | {LEARNED + name: array for name, array in state.items()})

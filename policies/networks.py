@@ -1,16 +1,12 @@
 """The networks that learners share."""
 
 import math
-from typing import Annotated
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from curriculum.meta_env import MetaEnv
-from curriculum.settings import Settings
+from policies.memory import CLIP, TINY, Shape
 
-Width = Annotated[int, Field(ge=1, le=4096)]
 Memory = tuple[Tensor, Tensor]
 
 
@@ -36,10 +32,10 @@ class Normaliser(nn.Module):
         self.mean += share * shift
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) / (self.variance + 1e-8).sqrt()
+        return (x - self.mean) / (self.variance + TINY).sqrt()
 
     def restore(self, x: Tensor) -> Tensor:
-        return x * (self.variance + 1e-8).sqrt() + self.mean
+        return x * (self.variance + TINY).sqrt() + self.mean
 
 
 def mlp(inputs: int, width: int, outputs: int, last_gain: float) -> nn.Sequential:
@@ -109,22 +105,6 @@ class Choices(nn.Module):
         return torch.cat([part.log_softmax(-1) for part in output.split(self.options, -1)], -1)
 
 
-class Shape(Settings):
-    """All that is needed to rebuild an `Actor` around stored weights."""
-
-    observations: Annotated[int, Field(ge=1, le=1_000_000)]
-    actions: Width
-    options: tuple[Width, ...] = ()
-    """For discrete actions, how many options each has."""
-    width: Width
-    memory: Annotated[int, Field(ge=0, le=4096)]
-
-    @classmethod
-    def of(cls, env: MetaEnv, width: int, memory: int) -> "Shape":
-        observations, actions, *options = env.signature
-        return cls(observations=observations, actions=actions, options=tuple(options), width=width, memory=memory)
-
-
 class Actor(nn.Module):
     """Observation to action. With memory, it also hears its last action and reward, and episode starts."""
 
@@ -148,7 +128,7 @@ class Actor(nn.Module):
 
     def features(self, inputs: Tensor, memory: Memory | None = None) -> tuple[Tensor, Memory | None]:
         """(T, N, input_size) -> (T, N, feature_size), and the memory after the last step."""
-        x = self.normaliser(inputs).clamp(-10, 10)
+        x = self.normaliser(inputs).clamp(-CLIP, CLIP)
         if self.core is None:
             return x, None
         recalled, memory = self.core(x, memory)
@@ -157,5 +137,5 @@ class Actor(nn.Module):
     def with_observation(self, features: Tensor, observation: Tensor) -> Tensor:
         """The features (N, feature_size) with a new observation (N, D) and the same history."""
         padded = nn.functional.pad(observation, (0, self.input_size - self.shape.observations))
-        seen = self.normaliser(padded).clamp(-10, 10)[:, : self.shape.observations]
+        seen = self.normaliser(padded).clamp(-CLIP, CLIP)[:, : self.shape.observations]
         return torch.cat([seen, features[:, self.shape.observations :]], -1)

@@ -69,12 +69,13 @@ class Adapter(Protocol):
     def state(self) -> dict[str, Array]:
         """A copy of all that has been learned since `reset`."""
 
-    def load_state(self, state: dict[str, Array]) -> None: ...
+    def load_state(self, state: dict[str, Array]) -> None:
+        """After `reset`. The state of one trial serves for any number."""
 
 
 class StorableAdapter(Adapter, Protocol):
     kind: str
-    """Its name in `policies.adapters.ADAPTERS`."""
+    """Its name in `policies.file.ADAPTERS`."""
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """The JSON settings and the tensors from which its class can `restore` it."""
@@ -92,14 +93,15 @@ def run_trial(
     adapter.reset(env.num_envs)
     trial: list[Episode] = []
     for index in range(episodes):
-        trial.append(_run_episode(env, adapter, None if trial else seed, record))
+        trial.append(run_episode(env, adapter, None if trial else seed, record))
         adapter.update(trial)
         if on_episode:
             on_episode(index, trial[-1])
     return trial
 
 
-def _run_episode(env: MetaEnv, adapter: Adapter, seed: int | None, record: bool) -> Episode:
+def run_episode(env: MetaEnv, adapter: Adapter, seed: int | None = None, record: bool = False) -> Episode:
+    """The adapter has yet to be updated with it."""
     observation, info = env.reset(seed=seed)
     reward = np.zeros(env.num_envs)
     live, terminated = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)

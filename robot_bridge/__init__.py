@@ -1,1 +1,1 @@
-"""The ROS 2 plant, its command stream and the simulated-arm node."""
+"""An arm in real time: its plant, supervision and recordings, the simulated arm, and hardware-in-the-loop checks."""

@@ -1,12 +1,16 @@
-"""The bridge's ROS nodes run in child processes, which end when their parent does."""
+"""The bridge's real-time loops run in child processes, which end when their parent does."""
 
+import gc
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -16,12 +20,14 @@ from curriculum.errors import InputError, RobotFault
 START_SECONDS = 120
 """For a child's imports. The first ever start also compiles the limiter."""
 EXIT_SECONDS = 10
-IMPORTS = "import rclpy.node, geometry_msgs.msg, sensor_msgs.msg, std_msgs.msg, std_srvs.srv"
+NICENESS = -10
+"""Of a child, where the system allows it."""
 
 
+@cache
 def ros_problem() -> str | None:
     """Why ROS 2 cannot be used from this Python, or None if it can."""
-    probe = subprocess.run([sys.executable, "-c", IMPORTS], capture_output=True, text=True, cwd=_root())
+    probe = subprocess.run([sys.executable, "-m", "robot_bridge.ros.node"], capture_output=True, text=True, cwd=_root())
     return (probe.stderr.strip().splitlines() or ["rclpy crashed"])[-1] if probe.returncode else None
 
 
@@ -67,12 +73,12 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        self._connection = Connection(ours.detach())
+        self._connection, self._sending = Connection(ours.detach()), threading.Lock()
         self.send(settings)
 
     def send(self, message: object) -> None:
         # If the child has gone, `receive` tells why.
-        with suppress(ConnectionError):
+        with self._sending, suppress(OSError):
             self._connection.send(message)
 
     def receive(self, timeout: float | None) -> Any:
@@ -80,7 +86,7 @@ class Child:
             if not self._connection.poll(timeout):
                 raise RobotFault(f"The process {self._name} has not answered for {timeout:g} s.")
             message = self._connection.recv()
-        except (EOFError, ConnectionError):
+        except (EOFError, OSError):
             raise RobotFault(f"The process {self._name} has ended.") from None
         if isinstance(message, Exception):
             raise message
@@ -93,6 +99,53 @@ class Child:
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
+
+
+def fetch_description(topic: str) -> str:
+    require_ros()
+    with closing(Child("robot_bridge.ros.description", topic, None)) as child:
+        return str(child.receive(START_SECONDS))
+
+
+class Parent:
+    """A child's end of the connection."""
+
+    def __init__(self) -> None:
+        self._connection = Connection(int(sys.argv[1]))
+        self.leaving = False
+        """Set by a signal, or when the parent has gone. The child then ends in good order."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: setattr(self, "leaving", True))
+
+    def listen(self, wait: bool = False) -> Any:
+        """Its next message, if there is one."""
+        try:
+            return self._connection.recv() if wait or self._connection.poll() else None
+        except (EOFError, ConnectionError):
+            self.leaving = True
+            return None
+
+    def tell(self, message: object) -> None:
+        with suppress(ConnectionError):
+            self._connection.send(message)
+
+
+def as_child(main: Callable[[Parent, Any], None]) -> None:
+    """Run `main` on the settings of this process's `Child`."""
+    parent = Parent()
+    try:
+        if (settings := parent.listen(wait=True)) is not None:
+            main(parent, settings)
+    except (InputError, RobotFault) as error:
+        parent.tell(error)
+
+
+def go_real_time() -> None:
+    """Call it once all is loaded."""
+    # A full collection over all that was imported would stall the loop for tens of milliseconds.
+    gc.freeze()
+    with suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
 
 
 def _root() -> Path:

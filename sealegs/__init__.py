@@ -9,30 +9,44 @@ from curriculum.errors import InputError, RobotFault
 
 if TYPE_CHECKING:
     from sealegs.catalogue import available
-    from sealegs.deployment import deploy, simulate
+    from sealegs.checking import Checked, check
+    from sealegs.deployment import connect, deploy
     from sealegs.evaluation import evaluate
+    from sealegs.hil_suite import HilReport, hil
     from sealegs.inspection import Understood, robot
+    from sealegs.jogging import jog
     from sealegs.reporting import report
     from sealegs.scores import Scores
+    from sealegs.session import Result, Session
+    from sealegs.simulation import SimulatedArm, simulate
     from sealegs.training import Trained, train
     from sealegs.walkthrough import demo
     from sim.tasks.base import Command, Measured, Task, Verdict
 
 __version__ = "0.1.0"
 __all__ = [
+    "Checked",
     "Command",
+    "HilReport",
     "InputError",
     "Measured",
+    "Result",
     "RobotFault",
     "Scores",
+    "Session",
+    "SimulatedArm",
     "Task",
     "Trained",
     "Understood",
     "Verdict",
     "available",
+    "check",
+    "connect",
     "demo",
     "deploy",
     "evaluate",
+    "hil",
+    "jog",
     "report",
     "robot",
     "simulate",
@@ -42,11 +56,16 @@ __all__ = [
 # Loaded on first use, so that `sealegs --help` does not wait for torch and the engines.
 _MODULES = {
     "sealegs.catalogue": ("available",),
-    "sealegs.deployment": ("deploy", "simulate"),
+    "sealegs.checking": ("Checked", "check"),
+    "sealegs.deployment": ("connect", "deploy"),
     "sealegs.evaluation": ("evaluate",),
+    "sealegs.hil_suite": ("HilReport", "hil"),
     "sealegs.inspection": ("Understood", "robot"),
+    "sealegs.jogging": ("jog",),
     "sealegs.reporting": ("report",),
     "sealegs.scores": ("Scores",),
+    "sealegs.session": ("Result", "Session"),
+    "sealegs.simulation": ("SimulatedArm", "simulate"),
     "sealegs.training": ("Trained", "train"),
     "sealegs.walkthrough": ("demo",),
     "sim.tasks.base": ("Command", "Measured", "Task", "Verdict"),

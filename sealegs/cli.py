@@ -9,13 +9,17 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import sealegs
 from sealegs import InputError, RobotFault
 
-Result = tuple[dict[str, Any], str]
-"""What a command prints with --json, and without."""
+
+class Result(NamedTuple):
+    data: dict[str, Any]
+    """What a command prints with --json."""
+    text: str
+    status: int = 0
 
 
 class _Parser(argparse.ArgumentParser):
@@ -85,6 +89,16 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--waypoints": {"metavar": "FILE", "help": "a path for `track` to follow, in YAML"},
     "--profile": {"help": "a name from `sealegs list`, or a YAML file"},
     "--sim": {"action": "store_true", "help": "aim at the arm of `sealegs simulate`"},
+    "--fault": _named(_assignment, "NAME=VALUE", "inject a fault, such as delay=0.1") | {"dest": "faults"},
+    "--no-controllers": {"action": "store_false", "dest": "controllers", "help": "be bare hardware for ros2_control"},
+    "--speed": {"type": float, "metavar": "F", "help": "a share of full speed (default: 1; 0.25 for a real `track`)"},
+    "--serve": {"action": "store_true", "help": "hold still, and take goals from ROS topics"},
+    "--dry-run": {"action": "store_true", "help": "check and preview, and publish nothing"},
+    "--record": {"metavar": "FILE", "help": "the MCAP recording (default: in RUN/recordings)"},
+    "--enable-service": {"action": "store_true", "help": "wait for a call to sealegs/enable, and do not ask"},
+    "--only": _named(str, "CHECK", "run just these checks"),
+    "--baseline": {"metavar": "FILE", "help": "an earlier result to take the thresholds from"},
+    "--junit": {"metavar": "FILE", "help": "save the result as JUnit XML"},
     "--yes": {"action": "store_true", "help": "move the arm without asking"},
     "--json": {"action": "store_true", "help": "print one JSON object, and all else on stderr"},
 }
@@ -92,25 +106,25 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 def _list() -> Result:
     names = sealegs.available()
-    return names, "\n".join(f"{kind + ':':11}{', '.join(values)}" for kind, values in names.items())
+    return Result(names, "\n".join(f"{kind + ':':11}{', '.join(values)}" for kind, values in names.items()))
 
 
 def _robot(**options: Any) -> Result:
     understood = sealegs.robot(**options)
-    return asdict(understood), understood.text()
+    return Result(asdict(understood), understood.text())
 
 
 def _train(**options: Any) -> Result:
     done = sealegs.train(**options)
     lines = [f"{done.run} has trained for {done.steps:,} steps and {done.seconds:.0f} s."]
     lines += [f"  {name:16} {low:.3g} to {high:.3g}" for name, (low, high) in done.ranges.items()]
-    return asdict(done), "\n".join(lines)
+    return Result(asdict(done), "\n".join(lines))
 
 
 def _scoring(function: str) -> Callable[..., Result]:
     def command(**options: Any) -> Result:
         scores = getattr(sealegs, function)(**options)
-        return asdict(scores), scores.table()
+        return Result(asdict(scores), scores.table())
 
     return command
 
@@ -119,12 +133,20 @@ def _simulate(**options: Any) -> Result:
     with sealegs.simulate(**options) as arm, suppress(KeyboardInterrupt):
         print(f"The simulated arm is running in {arm.namespace}. Ctrl-C stops it.", file=sys.stderr)
         arm.wait()
-    return {"namespace": arm.namespace}, "Stopped."
+    return Result({"namespace": arm.namespace}, "Stopped.")
+
+
+def _judging(function: str) -> Callable[..., Result]:
+    def command(**options: Any) -> Result:
+        report = getattr(sealegs, function)(**options)
+        return Result(asdict(report), report.table(), report.status)
+
+    return command
 
 
 def _report(runs: Sequence[str]) -> Result:
     paths = [str(sealegs.report(run)) for run in runs]
-    return {"reports": paths}, "\n".join(paths)
+    return Result({"reports": paths}, "\n".join(paths))
 
 
 # A trailing ! marks a required option.
@@ -140,18 +162,34 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
         _train,
         "meta-train a policy in simulation",
         "--out! --robot --tip --xacro-arg --package --task --algo --curriculum --seed "
-        "--steps --minutes --config --resume",
+        "--steps --minutes --config --profile --resume",
     ),
     "eval": (
         _scoring("evaluate"),
         "score a policy in simulation",
         "run --engine --trials --episodes --seed --set --task --waypoints --video --sweep --plot",
     ),
-    "simulate": (_simulate, "run a simulated arm as a ROS 2 node", "run --engine --profile --seed --set --task"),
+    "simulate": (
+        _simulate,
+        "run a simulated arm as a ROS 2 node",
+        "run --engine --profile --seed --set --fault --no-controllers --task",
+    ),
+    "check": (_judging("check"), "look at an arm, and never move it", "run --profile! --sim --task"),
+    "jog": (
+        _judging("jog"),
+        "turn each joint a little, to see that it goes the right way",
+        "run --profile! --sim --task",
+    ),
     "deploy": (
         _scoring("deploy"),
         "run a policy on an arm",
-        "run --profile! --sim --episodes --trials --seed --task --waypoints --yes",
+        "run --profile! --sim --episodes --trials --seed --task --waypoints --speed --serve --dry-run --record "
+        "--yes --enable-service",
+    ),
+    "hil": (
+        _judging("hil"),
+        "run hardware-in-the-loop tests on an arm",
+        "run --profile! --sim --only --baseline --junit --trials --speed --task --record --yes --enable-service",
     ),
     "report": (_report, "write a run's HTML report", "runs"),
 }
@@ -196,9 +234,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command, as_json = options.pop("command"), options.pop("json")
         if command == "train":
             hint = " Go on from the last checkpoint with --resume."
-        options |= {name: dict(options[name]) for name in options.keys() & {"set", "xacro_args", "packages"}}
+        options |= {name: dict(options[name]) for name in options.keys() & {"set", "xacro_args", "packages", "faults"}}
         with _stdout_reserved():
-            data, text = COMMANDS[command][0](**options)
+            data, text, status = COMMANDS[command][0](**options)
     except InputError as error:
         return _fail(2, str(error))
     except (RobotFault, FloatingPointError) as error:
@@ -208,7 +246,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail(130, f"Interrupted.{hint}")
     print(json.dumps(data, default=str) if as_json else text)
-    return 0
+    return status
 
 
 def _fail(status: int, message: str) -> int:

@@ -12,7 +12,9 @@ from curriculum.adr import AdrSettings
 from curriculum.errors import InputError
 from curriculum.settings import merged, parse, read_yaml
 from curriculum.space import Ranges
+from robot_bridge.processes import fetch_description
 from sim.description.built_in import BUILT_IN
+from sim.description.settings import is_topic
 from sim.tasks.contract import own_task, same_task
 from sim.world import WorldSettings, entry
 
@@ -84,13 +86,20 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
     return config
 
 
+def published_description(settings: WorldSettings) -> str | None:
+    """The URDF on the topic that the settings name as their robot, if they name one."""
+    return fetch_description(settings.robot) if is_topic(settings.robot) else None
+
+
 def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """With its paths taken from `folder`, so that the saved config means the same from anywhere."""
 
     def absolute(path: str | Path) -> str:
         return os.path.abspath(folder / Path(path).expanduser())  # noqa: PTH100 (a linked file keeps its place)
 
-    if settings.get("robot", "panda") not in BUILT_IN:
+    if (robot := settings.get("robot", "panda")) not in BUILT_IN and is_topic(robot):
+        settings["robot"] = f"/{str(robot).lstrip('/')}"
+    elif robot not in BUILT_IN:
         settings["robot"] = absolute(settings["robot"])
     if "packages" in settings:
         settings["packages"] = {name: absolute(path) for name, path in settings["packages"].items()}

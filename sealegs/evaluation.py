@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from curriculum.errors import InputError, choose
+from policies.threads import one_torch_thread
 from policies.trial import Episode
 from sealegs.console import progress
 from sealegs.run_folder import Stored, WaypointSource, output_path
@@ -66,6 +67,7 @@ def evaluate(
     return measurement.scores
 
 
+@one_torch_thread()
 def measure_in_simulation(
     stored: Stored,
     engine: str,

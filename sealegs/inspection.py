@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from curriculum.errors import InputError, Unfit
-from sealegs.config import ConfigSource, resolve
+from sealegs.config import ConfigSource, published_description, resolve
 from sealegs.run_folder import output_path
 from sim.description.loading import describe
 from sim.kinematics import Chain
@@ -88,7 +88,7 @@ def robot(
     """
     settings = resolve(config, dict(robot=robot, tip=tip, xacro_args=xacro_args, packages=packages, task=task))
     picture = None if draw is None else output_path(draw, (".png", ".jpg"))
-    described = describe(settings)
+    described = describe(settings, published_description(settings))
     arm, notes, world, fit = described.arm, list(described.notes), None, None
     pose = np.zeros(len(arm.joints)) if q is None else np.array(q, float)
     if pose.shape != (len(arm.joints),) or not np.isfinite(pose).all():

@@ -24,6 +24,12 @@ class Waypoints(Settings):
     waypoints: tuple[Vector, ...] = Field(min_length=1)
 
 
+def read_waypoints(source: str | Path | Sequence[Sequence[float]]) -> tuple[Vector, ...]:
+    if isinstance(source, str | Path):
+        return parse(Waypoints, read_yaml(Path(source)), str(source)).waypoints
+    return parse(Waypoints, {"waypoints": list(source)}, "").waypoints
+
+
 def write_whole(path: Path, data: bytes) -> None:
     partial = path.with_name(f".{path.name}{PARTIAL}")
     try:
@@ -88,6 +94,8 @@ class Stored:
     policy: Policy
     world: World
     folder: RunFolder | None
+    path: Path
+    """The policy file."""
 
     @classmethod
     def open(cls, run: str | Path, task: str | None = None, to_run: bool = True) -> "Stored":
@@ -106,16 +114,12 @@ class Stored:
             world = world.model_copy(update={"task": task})
         elif to_run:
             world.require_inert()
-        return cls(policy, world, folder)
+        return cls(policy, world, folder, path)
 
     def following(self, waypoints: WaypointSource) -> "Stored":
         """With the user's waypoints in place of `track`'s random paths."""
         if waypoints is None:
             return self
-        if isinstance(waypoints, str | Path):
-            given = parse(Waypoints, read_yaml(Path(waypoints)), str(waypoints))
-        else:
-            given = parse(Waypoints, {"waypoints": [list(point) for point in waypoints]}, "")
-        world = self.world.model_copy(update=given.model_dump())
+        world = self.world.model_copy(update={"waypoints": read_waypoints(waypoints)})
         world.set_up()
         return replace(self, world=world)

@@ -114,7 +114,7 @@ class Runner:
             algo=str(self.config.algo),
             adapter=adapter.kind,
             network=network,
-            world=self.world.model_dump(mode="json", exclude={"waypoints"}),
+            world=self.world.model_dump(mode="json", exclude={"waypoints", "pace"}),
             signature=self.learner.env.signature,
             episodes=self.config.episodes or 1,
             steps=int(self.total("steps")),

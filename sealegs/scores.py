@@ -14,7 +14,6 @@ from curriculum.errors import at_least
 from curriculum.meta_env import MetaEnv
 from curriculum.seeds import Stream, derive
 from curriculum.space import Array, Ranges
-from policies.threads import one_torch_thread
 from policies.trial import Adapter, Episode, run_trial
 from sealegs.console import say
 from sealegs.run_folder import Stored, write_whole
@@ -43,6 +42,10 @@ class Scores:
     """What the hidden parameters were drawn from; empty where the arm has its own."""
     sweep: dict[str, Any] | None = None
     """Of a sweep: each parameter's `values`, and over their grid the last episode's `success` and `error`."""
+    recording: str | None = None
+    """Of a deployment: its MCAP file."""
+    adapted: str | None = None
+    """Of a deployment: the policy file with what the last trial learned."""
 
     def rows(self) -> list[list[str]]:
         """A heading, then one row an episode, without the columns that the task does not have."""
@@ -66,7 +69,9 @@ class Scores:
         rows = self.rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [self.title(), *("  ".join(map(str.rjust, row, widths)) for row in rows)]
-        return "\n".join(lines + ([f"The sweep's plot is {self.sweep['plot']}"] if self.sweep else []))
+        files = {"sweep's plot": self.sweep and self.sweep["plot"], "recording": self.recording}
+        files["adapted policy"] = self.adapted
+        return "\n".join(lines + [f"The {name} is {path}" for name, path in files.items() if path])
 
 
 @dataclass(frozen=True)
@@ -126,7 +131,6 @@ def evaluation_trials(
         yield done, run_trial(env, adapter, episodes, start, done < record, partial(on_episode, done))
 
 
-@one_torch_thread()
 def measure(
     env: MetaEnv,
     adapter: Adapter,

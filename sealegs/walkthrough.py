@@ -8,15 +8,16 @@ import numpy as np
 
 from curriculum.errors import at_least
 from curriculum.seeds import Stream, derive
-from robot_bridge.link import SimArmSettings
 from robot_bridge.processes import confined_environment, ros_problem
-from robot_bridge.profile import PROFILES
+from robot_bridge.sim_arm.settings import SimArmSettings
+from sealegs.aiming import Consent, aim
 from sealegs.console import say
-from sealegs.deployment import measure_over_ros, simulated_arm
 from sealegs.evaluation import measure_in_simulation
 from sealegs.reporting import report
 from sealegs.run_folder import Stored
 from sealegs.scores import RECORDED_TRIALS, Measurement, Scores
+from sealegs.session import open_session
+from sealegs.simulation import simulated_arm
 from sealegs.training import train
 
 EVALUATION_TRIALS_EACH = 20
@@ -65,12 +66,12 @@ def demo(
 
 def rehearse(stored: Stored, trials: int, seed: int, quiet: bool, record: int = RECORDED_TRIALS) -> Measurement:
     """Deploy to a simulated arm of our own, which no network and no real controller can meet."""
-    world, environment = stored.world, confined_environment()
+    target = aim(stored, "sim", f"/sealegs_demo_{os.getpid()}", role="drive")
+    world, environment, stream = stored.world, confined_environment(), target.settings
     space = world.evaluation_space({}, {})
-    settings = SimArmSettings(world, PROFILES["sim"], f"/sealegs_demo_{os.getpid()}", "pybullet", space, seed)
-    episodes = stored.policy.header.episodes
-    with simulated_arm(settings, environment):
-        measurement = measure_over_ros(stored, settings, environment, trials, episodes, seed, quiet, record)
+    settings = SimArmSettings(world, stream.profile, stream.sim_namespace, "pybullet", space, seed)
+    with simulated_arm(settings, environment), open_session(target, Consent(yes=True), quiet, environment) as session:
+        measurement = session.measure(trials, stored.policy.header.episodes, seed, record)
     # For the report's captions only: the arm drew these from the seed, and the policy never heard them.
     draws = space.sample(np.random.default_rng(derive(Stream.EVALUATION_DRAWS, seed)), trials)
     for index, trial in enumerate(measurement.recorded):

@@ -136,6 +136,8 @@ class Arm(Settings):
     """Base to tip."""
     base: tuple[Box, ...] = ()
     """What does not move, in the root frame."""
+    frames: dict[str, Pose] = Field(default_factory=dict)
+    """The links that are fixed to the root, in its frame."""
     tip_origin: Pose
     """In the last link's frame."""
     tool_axes: Matrix

@@ -69,6 +69,8 @@ class Clearance:
 
         self.names: list[tuple[str, str]] = []
         """What each check is between."""
+        self.inward: list[bool] = []
+        """Whether that is the arm itself, and not the scene."""
         groups, levers, poses = [], [], arm.sample(SAMPLES)
         frames = chain.frames(poses)
         for index, (name, carrier, _) in enumerate(own[1:], 1):
@@ -89,10 +91,11 @@ class Clearance:
                 # With no more than two joints between them, the samples show all that can happen.
                 if other == index - 2 or (other == BOUNDS and index <= 2):
                     exempt |= gaps.min(0) > NEVER
-                if against.startswith("keep-out"):
+                if len(own) <= other < len(own) + len(scene.keep_out):
                     exempt[:] = False
                 if not exempt.all():
                     self.names.append((name, against))
+                    self.inward.append(other in inboard)
                     groups.append(pairs[~exempt])
                     levers.append(swing[other if other in inboard else 0 :].sum(0))
         self.checks = gather(groups, np.reshape(levers, (-1, len(arm.joints))))

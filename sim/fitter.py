@@ -103,7 +103,7 @@ class Fitter:
             return Problem(Stage.OUT_OF_REACH, f"the tool cannot point down and turn as it must at {place}")
         q = np.vstack([home, q])
         if conflict := self._clearance.conflict(q):
-            own = "keep-out" not in conflict and "table" not in conflict
+            own = self._clearance.inward[self._clearance.gaps(q).min(0).argmin()]
             return Problem(Stage.OUT_OF_REACH if own else Stage.BLOCKED, conflict)
         if self.scene.keep_out:
             # A box may also stand between the extremes.

@@ -19,13 +19,13 @@ UNKNOWN = -1.0
 
 
 class Limiter:
-    def __init__(self, arm: Arm, clearance: Clearance, period: float, count: int) -> None:
-        """For `count` arms that are each given a target every `period` seconds."""
+    def __init__(self, arm: Arm, clearance: Clearance, period: float, count: int, pace: float = 1.0) -> None:
+        """For `count` arms that are each given a target every `period` seconds. `pace` scales the velocity limits."""
         self._limits = np.array(
             [
                 arm.limit("lower"),
                 arm.limit("upper"),
-                arm.limit("velocity") * period,
+                arm.limit("velocity") * period * pace,
                 arm.limit("acceleration") * period**2,
             ]
         )

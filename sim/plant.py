@@ -50,6 +50,9 @@ class Plant(Protocol):
         `grip` (N,) runs from 0, open, to 1, closed.
         """
 
+    def rest(self) -> None:
+        """No episode is under way any more, and the next target may be long in coming."""
+
     def close(self) -> None: ...
 
 
@@ -102,6 +105,9 @@ class SimulatedPlant:
         if len(rows := blown.nonzero()[0]):
             self._teleport(rows)
         return self._read(active.nonzero()[0], blown)
+
+    def rest(self) -> None:
+        """Its time stands still."""
 
     def close(self) -> None:
         self.engine.close()

@@ -84,8 +84,8 @@ class Rig:
         speed = min(gripper.speed, GRIP_SPEED * self.layout.scale)
         return gripper.model_copy(update={"opening": opening, "force": force, "speed": speed})
 
-    def limiter(self, count: int) -> Limiter:
-        return Limiter(self.arm, self.clearance, CONTROL_PERIOD, count)
+    def limiter(self, count: int, pace: float = 1.0) -> Limiter:
+        return Limiter(self.arm, self.clearance, CONTROL_PERIOD, count, pace)
 
     def per_link(self, values: Array, power: int) -> Array:
         """Share (..., J) among each joint's links, (..., K). `power` is 1 for torques, and 2 for gains."""

@@ -9,6 +9,8 @@ from sim.world import TASKS, World, WorldSettings
 if __name__ == "__main__":
     for name in (name for name, entry in TASKS.items() if entry.arm_task):
         world = World.create(WorldSettings(task=name))
-        with closing(world.make_env(world.space({}), 2)) as env:
-            env.reset(seed=0)
-            env.step(np.zeros((2, env.signature[1])))
+        # Numba takes the arrays of a single arm for other types.
+        for count in (1, 2):
+            with closing(world.make_env(world.space({}), count)) as env:
+                env.reset(seed=0)
+                env.step(np.zeros((count, env.signature[1])))

@@ -91,10 +91,14 @@ class World(Settings):
     gym: GymSettings = GymSettings()
     waypoints: tuple[Vector, ...] = ()
     """In place of `track`'s random paths. No policy file has them."""
+    pace: float = 1.0
+    """The share of its speed at which an arm is to do the task. In a policy file it is 1."""
 
     @classmethod
-    def create(cls, settings: WorldSettings, tell: Callable[[str], None] = lambda note: None) -> "World":
-        """`tell` hears what was assumed, repaired or made smaller."""
+    def create(
+        cls, settings: WorldSettings, tell: Callable[[str], None] = lambda note: None, text: str | None = None
+    ) -> "World":
+        """`tell` hears what was assumed, repaired or made smaller. `text` is a description from a topic."""
         # Only now, because the mesh library is slow to load and a stored policy never needs it.
         from sim.description.loading import describe
 
@@ -102,7 +106,7 @@ class World(Settings):
             if settings.robot != "panda":
                 raise InputError(f"The task {settings.task} has no arm. Leave --robot out, or choose an arm task.")
             return cls(task=settings.chosen_task, gym=settings.gym)
-        described = describe(settings)
+        described = describe(settings, text)
         for note in described.notes:
             tell(note)
         return cls.around(described.arm, settings, tell)
@@ -126,11 +130,12 @@ class World(Settings):
         if self.arm is None:
             return bandit.SPACE.with_ranges(ranges)
         factors, own = {"object.mass": self.layout.mass_scale, "object.size": self.layout.scale}, []
-        for name, ends in self._kind().ranges.items():
+        task_ranges = self._kind().ranges
+        for name, ends in task_ranges.items():
             low, high = (round(end * factors.get(name, 1), 9) for end in ends)
             own.append(Parameter(name, low, high, *TASK_PARAMETERS[name]))
         # Two for each joint, and the bearing of an offset centre of mass.
-        scatter = 2 * len(self.arm.joints) + ("object.com" in self._kind().ranges)
+        scatter = 2 * len(self.arm.joints) + ("object.com" in task_ranges)
         return Space((*arm_parameters(self.layout), *own), scatter).with_ranges(ranges)
 
     def evaluation_space(self, configured: Ranges, pins: Mapping[str, float]) -> Space:
@@ -151,7 +156,8 @@ class World(Settings):
     def set_up(self) -> tuple[Task, Rig]:
         if self.arm is None or self.scene is None:
             raise InputError(f"The task {self.task} has no arm. Use `sealegs eval`, or train on an arm task.")
-        task = self._kind()(self.scene, self.layout)
+        kind = self._kind()
+        task = Track(self.scene, self.layout, self.pace) if kind is Track else kind(self.scene, self.layout)
         if self.waypoints:
             if not isinstance(task, Track):
                 raise InputError(f"Only `track` follows waypoints, and this policy is for {self.task}. Leave them out.")

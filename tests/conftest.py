@@ -1,5 +1,8 @@
+import functools
+import itertools
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+import sealegs
 from curriculum.settings import parse
 from robot_bridge.processes import confined_environment, ros_problem
 from sealegs.cli import main
@@ -22,6 +26,10 @@ _confined = confined_environment()
 for _name in os.environ.keys() - _confined.keys():
     del os.environ[_name]
 os.environ.update(_confined)
+# Workers inherit the first process's choice, and each takes twelve domains from there.
+_first = int(os.environ.setdefault("SEALEGS_TEST_DOMAIN", _confined["ROS_DOMAIN_ID"]))
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_domains = itertools.cycle(1 + (_first + 12 * _worker + turn) % 100 for turn in range(12))
 
 ROOT = Path(__file__).parents[1]
 POLICY = ROOT / "tests" / "data" / "slide-v1.safetensors"
@@ -82,7 +90,38 @@ def rig(world):
     return world.set_up()[1]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="class")
 def ros():
+    """A domain of its own, for a class of tests or for one test that is in none."""
     if problem := ros_problem():
         (pytest.fail if os.environ.get("SEALEGS_REQUIRE_ROS") else pytest.skip)(f"ROS 2 is not available: {problem}")
+    os.environ["ROS_DOMAIN_ID"] = str(next(_domains))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "ros" in item.fixturenames:
+            item.add_marker("real_time")
+
+
+@pytest.fixture
+def slide(tmp_path):
+    """A copy of the trained policy, since a deployment leaves files beside it."""
+    return Path(shutil.copy(POLICY, tmp_path / "slide.safetensors"))
+
+
+@pytest.fixture(scope="session")
+def untrained(tmp_path_factory):
+    """Makes a run whose policy is its task's nominal controller."""
+
+    @functools.cache
+    def make(task, own_arm=False):
+        from arms import write_arm
+
+        folder = tmp_path_factory.mktemp(task)
+        arm = {"robot": write_arm(folder)} if own_arm else {}
+        config = {"episodes": 2, "slots": 1}
+        return sealegs.train(folder / "run", task=task, steps=0, config=config, quiet=True, **arm).run
+
+    return make

@@ -15,7 +15,8 @@ from policies.learners import LEARNERS, learner_class
 from policies.learners.base import Phase
 from policies.learners.ppo import Rl2
 from policies.losses import advantages, clipped_surrogate
-from policies.networks import Actor, Choices, Gaussian, Normaliser, Shape
+from policies.memory import Shape
+from policies.networks import Actor, Choices, Gaussian, Normaliser
 from policies.sequences import Sequences
 from policies.trial import run_trial
 from sealegs.run_folder import Stored

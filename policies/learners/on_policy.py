@@ -13,7 +13,8 @@ from curriculum.settings import Settings
 from curriculum.space import Draws
 from policies.adapters import MemoryAdapter
 from policies.learners.base import Iteration, Learner
-from policies.networks import Actor, Shape, Width
+from policies.memory import Shape, Width
+from policies.networks import Actor
 from policies.sequences import Sequences
 from policies.trial import Episode, run_trial, unblown
 

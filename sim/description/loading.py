@@ -22,16 +22,17 @@ class Described:
     notes: list[str]
 
 
-def describe(robot: Robot) -> Described:
+def describe(robot: Robot, text: str | None = None) -> Described:
+    """`text` is the description itself, where `robot` names a topic and not a file."""
     if robot.robot in BUILT_IN:
         return _built_in(robot.model_dump_json(include=set(Robot.model_fields), exclude_defaults=True), robot.robot)
     path = Path(robot.robot).expanduser()
-    if not path.is_file():
+    if text is None and not path.is_file():
         raise InputError(
             f"Unknown robot {robot.robot!r}. Give a URDF, xacro or MJCF file, or one of: {', '.join(BUILT_IN)}."
         )
     try:
-        tree = _read(path, robot)
+        tree = read_tree(robot, text)
         arm = reduce_tree(tree, robot.tip, robot.arm)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
@@ -54,9 +55,13 @@ def _built_in(settings: str, name: str) -> Described:
     return replace(describe(parse(Robot, merged(preset, own), "")), notes=[])
 
 
-def _read(path: Path, robot: Robot) -> Tree:
-    check_size(path, MAX_TEXT_MB)
-    root, finder = parse_xml(path.read_bytes(), path), Finder(path, robot.packages)
+def read_tree(robot: Robot, text: str | None = None) -> Tree:
+    path = Path(robot.robot).expanduser()
+    if text is None:
+        check_size(path, MAX_TEXT_MB)
+    root = parse_xml(path.read_bytes() if text is None else text, path)
+    # A topic has no folder, so its packages are sought around the working one.
+    finder = Finder(path if text is None else Path(path.name), robot.packages)
     if path.suffix.lower() == ".xacro" or any("xacro" in element.tag for element in root.iter()):
         from sim.description.xacro_file import expand
 

@@ -92,6 +92,7 @@ def reduce_tree(tree: Tree, given_tip: str | None, settings: ArmSettings) -> Arm
         "joints": [limits.stated_joint(tree, driver, followers[driver.name], settings) for driver in drivers],
         "links": links,
         "base": base,
+        "frames": {name: Pose.of(poses[name]) for name in tree.subtree(tree.root, rigid=True)},
         "tip_origin": Pose.of(np.linalg.inv(frames[-2]) @ frames[-1]),
         "tool_axes": (axes.round(12) + 0.0).tolist(),
         "gripper": gripper,

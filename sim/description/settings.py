@@ -1,5 +1,6 @@
 """Which description to read, and what the user lays over it."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
@@ -49,9 +50,13 @@ class ArmSettings(Settings):
         return {key: value for layer in layers for key, value in layer.items()}
 
 
+def is_topic(robot: str | Path) -> bool:
+    return Path(robot).name == "robot_description" and not Path(robot).is_file()
+
+
 class Robot(Settings):
     robot: str = "panda"
-    """A file, or a built-in arm's name."""
+    """A file, a built-in arm's name, or a topic."""
     tip: str | None = None
     xacro_args: dict[str, str] = Field(default_factory=dict)
     packages: dict[str, str] = Field(default_factory=dict)

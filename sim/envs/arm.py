@@ -19,7 +19,6 @@ class ArmEnv(MetaEnv):
         super().__init__(space, plant.count, observation_size(task, rig), Box(-1, 1, (task.action_size,)))
         self.task, self.rig, self.plant = task, rig, plant
         self.exploration, self.discount = task.exploration, task.discount
-        self._horizon = task.horizon
         self._step = np.zeros(plant.count, int)
         self._tool = np.zeros((plant.count, 3, 4))
         self._action = np.zeros((plant.count, task.action_size))
@@ -49,8 +48,9 @@ class ArmEnv(MetaEnv):
         return self._decides
 
     def _begin(self, rows: Array, seed: int | None) -> Array:
-        self._step[rows], self._target[rows], self._side[rows], self._taken_up[rows] = 0, self.rig.home, 0, 0
         self._measure(self.plant.reset(rows, seed))
+        self._step[rows], self._side[rows], self._taken_up[rows] = 0, 0, 0
+        self._target[rows] = self._reading.sent[rows]
         self._notes[rows] = self.task.begin(self._now.object_pose[rows], self.np_random)
         return self._observe()
 
@@ -72,10 +72,12 @@ class ArmEnv(MetaEnv):
         self._measure(self.plant.step(target, self.live, command.grip))
 
         verdict, blown = self.task.judge(self._notes, self._now), self._reading.blown
-        over = (verdict.over | blown | (self._step >= self._horizon)) & self.live
+        over = (verdict.over | blown | (self._step >= self.task.horizon)) & self.live
         if len(rows := over.nonzero()[0]):
             self.success[rows] = verdict.success[rows] & ~blown[rows]
             self.error[rows], self.blown[rows] = verdict.error[rows], blown[rows]
+            if len(rows) == np.count_nonzero(self.live):
+                self.plant.rest()
         # The time limit is part of the job, so nothing is truncated.
         return self._observe(), verdict.reward, over, np.zeros(len(over), bool)
 

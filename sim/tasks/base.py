@@ -8,11 +8,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from curriculum.errors import Unfit
+from curriculum.errors import InputError, Unfit
 from curriculum.space import Array
 from sim.arm import Arm, Vector
 from sim.rig import CONTROL_PERIOD, Contact
 from sim.scene import Layout, Scene
+from sim.tasks.motion import box_corners
+
+GOAL_SLACK = 1e-3
+"""Metres by which a goal may lie outside the trained region, for rounding."""
+TABLE_SLACK = 0.05
+"""At full scale: how far the height of a goal on the table may be from that of the object's centre."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,8 @@ class Task(ABC):
 
     def __init__(self, scene: Scene, layout: Layout) -> None:
         self.scene, self.layout, self.scale = scene, layout, layout.scale
+        self.goal: Array | None = None
+        """(3,): the user's, in place of a random one."""
 
     @classmethod
     def default_scene(cls, arm: Arm, scale: float) -> dict[str, dict[str, Any]]:
@@ -103,6 +111,11 @@ class Task(ABC):
         cos, sin = math.cos(self.layout.heading), math.sin(self.layout.heading)
         turned = np.asarray(offset) @ np.array([(cos, sin, 0), (-sin, cos, 0), (0, 0, 1)])
         return self.scale * turned + (*self.layout.centre, self.scene.table.height)
+
+    def within(self, points: Array) -> Array:
+        """The inverse of `at`."""
+        origin = self.at((0, 0, 0))
+        return (points - origin) @ np.linalg.inv(self.at(np.eye(3)) - origin)
 
     def down(self, position: Array, yaw: Array | float = 0.0) -> Array:
         """(..., 3, 4): the tool pointing down at position (..., 3), turned by yaw (...) from facing away."""
@@ -140,12 +153,33 @@ class Task(ABC):
     def begin(self, object_pose: Array, rng: np.random.Generator) -> Array:
         """The notes (M,) of new episodes, given where their objects (M, 7) lie."""
         notes = np.zeros(len(object_pose), self.notes)
-        notes["goal"], notes["aim"] = self.goals(object_pose, rng), self.start_pose()[:, 3]
+        notes["goal"] = self.goals(object_pose, rng) if self.goal is None else self.goal
+        notes["aim"] = self.start_pose()[:, 3]
         return notes
 
     def goals(self, object_pose: Array, rng: np.random.Generator) -> Array:
         """(M, 3) for new episodes."""
         return np.tile(self.start_pose()[:, 3], (len(object_pose), 1))
+
+    def goal_region(self) -> Array:
+        """(2, 3): the box that training's goals lie in, as `at` takes it. Here, that of a thousand."""
+        rng, pose = np.random.default_rng(0), np.tile([0, 0, self.scene.table.height, 0, 0, 0, 1.0], (1000, 1))
+        pose[:, :2] = self.place_object(rng, len(pose))[:, :2]
+        pose[:, 2] += self.scene.object.extent[2] / 2 if self.scene.object else 0
+        goals = self.within(self.goals(pose, rng))
+        return np.array([goals.min(0), goals.max(0)])
+
+    def admit(self, point: Array, name: str = "The goal") -> Array:
+        """The goal (3,) that a user's point stands for. It is refused where training had none."""
+        low, high = self.goal_region()
+        inside = self.within(point)
+        if not np.abs(np.clip(inside, low, high) - inside).max() * self.scale <= GOAL_SLACK:
+            corners = self.at(box_corners(low, high)).round(3) + 0.0
+            raise InputError(
+                f"{name}, {point.tolist()}, is outside the trained region. "
+                f"Keep within {corners.min(0).tolist()} to {corners.max(0).tolist()} m."
+            )
+        return point
 
     def control(self, notes: Array, now: Measured, action: Array) -> Command:
         """For action (N, A) in -1..1. Here the first three are the tool's velocity, up to 0.3 m/s along each axis."""

@@ -11,6 +11,8 @@ from curriculum.space import Array
 POINTS = 16
 """Of a random path. At full speed it never gets to the last."""
 WAYPOINT_KNOTS = 0.02
+LEAD_IN, LEAD_OUT = 0.3, 0.5
+"""Seconds at rest around a path through waypoints. No look-ahead can start before the episode does."""
 STRIDE = 1 / 16
 """Of an interval: how closely a random path is looked over."""
 
@@ -53,11 +55,12 @@ def draw(
 
 def through(waypoints: Array, speed: float, acceleration: float) -> tuple[Array, float]:
     """Control points (K, 3), WAYPOINT_KNOTS apart, of a path through waypoints (W, 3) to rest; and its seconds."""
+    if len(waypoints) == 1:
+        return np.tile(waypoints, (4, 1)), LEAD_IN + LEAD_OUT
     # Square roots of the distances keep a spline from swinging wide between uneven waypoints.
     knots = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(waypoints, axis=0), axis=1) ** 0.5)])
     spline, dense = CubicSpline(knots, waypoints, bc_type="clamped"), np.linspace(0, knots[-1], 50 * len(knots))
     fastest, hardest = (np.linalg.norm(spline(dense, order), axis=1).max() for order in (1, 2))
     seconds = knots[-1] * max(fastest / speed, math.sqrt(hardest / acceleration))
-    # A pause first, because no look-ahead can start before the episode does.
-    times = np.arange(-0.3, seconds + 0.5, WAYPOINT_KNOTS)
+    times = np.arange(-LEAD_IN, seconds + LEAD_OUT, WAYPOINT_KNOTS)
     return spline(np.clip(times / seconds, 0, 1) * knots[-1]), float(times[-1] - times[0])

@@ -86,6 +86,9 @@ class Pick(Task):
     def goals(self, object_pose: Array, rng: np.random.Generator) -> Array:
         return self.at(rng.uniform(GOAL_LOW, GOAL_HIGH, (len(object_pose), 3)))
 
+    def goal_region(self) -> Array:
+        return np.array([GOAL_LOW, GOAL_HIGH])
+
     def control(self, notes: Array, now: Measured, action: Array) -> Command:
         sizes = self.scale, self.layout.heading, self._lowest
         _control(notes, now.live, now.tool, now.object_pose, now.opening, action, *sizes)

@@ -10,11 +10,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numba import njit
 
+from curriculum.errors import InputError
 from curriculum.space import Array
 from sim.arm import Arm
 from sim.rig import CONTROL_PERIOD
 from sim.scene import Layout, Scene
-from sim.tasks.base import Command, Measured, Task, Verdict
+from sim.tasks.base import TABLE_SLACK, Command, Measured, Task, Verdict
 from sim.tasks.motion import folded, glide, toward, yaw_of
 
 # The job, at full scale. Metres and seconds.
@@ -89,7 +90,8 @@ class Push(Task):
         return np.concatenate([self.down(ways * far + (*self.layout.centre, z), yaws) for far, z in stops])
 
     def ground(self) -> Array:
-        return self.at((FARTHEST + START_SPREAD + BOX / 2) * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)]))
+        beyond = FARTHEST + START_SPREAD + self._half[:2].max() / self.scale
+        return self.at(beyond * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)]))
 
     def object_region(self) -> Array:
         spread = START_SPREAD * self.scale
@@ -105,6 +107,17 @@ class Push(Task):
         goals = object_pose[:, :3].copy()
         goals[:, :2] += self.scale * distance[:, None] * np.column_stack([np.cos(bearing), np.sin(bearing)])
         return goals
+
+    def admit(self, point: Array, name: str = "The goal") -> Array:
+        goal = np.array([*point[:2], self.scene.table.height + self._half[2]])
+        nearest, farthest = (NEAREST - START_SPREAD) * self.scale, (FARTHEST + START_SPREAD) * self.scale
+        level = abs(point[2] - goal[2]) <= TABLE_SLACK * self.scale
+        if not (level and nearest <= math.dist(point[:2], self.layout.centre) <= farthest):
+            raise InputError(
+                f"{name}, {point.tolist()}, is outside the trained region. "
+                f"Keep on the table, {nearest:.3f} to {farthest:.3f} m from {np.round(self.layout.centre, 3).tolist()}."
+            )
+        return goal
 
     def control(self, notes: Array, now: Measured, action: Array) -> Command:
         sizes = self.scale, self.layout.heading, self._low, self._high, self._thickness

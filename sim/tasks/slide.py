@@ -20,7 +20,7 @@ from sim.kinematics import GRAVITY
 from sim.rig import CONTROL_PERIOD
 from sim.scene import Layout, Scene
 from sim.tasks import swing
-from sim.tasks.base import Command, Measured, Task, Verdict
+from sim.tasks.base import TABLE_SLACK, Command, Measured, Task, Verdict
 from sim.tasks.motion import box_corners
 
 # The job, at full scale. Metres from the work's centre, away from the arm and to its left; and seconds.
@@ -104,7 +104,14 @@ class Slide(Task):
         return np.array([*self.at((*PUCK_START, 0))[:2], 0]) + np.outer((-1, 1), (1, 1, 0)) * START_SPREAD * self.scale
 
     def begin(self, object_pose: Array, rng: np.random.Generator) -> Array:
+        if self.goal is not None:
+            return self._shots(object_pose, (self.within(self.goal) - self.within(object_pose[:, :3]))[:, :2])
         return self._shots(object_pose, rng.uniform(GOAL_LOW, GOAL_HIGH, (len(object_pose), 2)))
+
+    def goal_region(self) -> Array:
+        # The goal is measured from the puck, wherever in its square that starts.
+        places = np.add((GOAL_LOW, GOAL_HIGH), PUCK_START) + np.array([[-START_SPREAD], [START_SPREAD]])
+        return np.column_stack([places, (self._height - TABLE_SLACK, self._height + TABLE_SLACK)])
 
     def control(self, notes: Array, now: Measured, action: Array) -> Command:
         return Command(*_control(notes, now.step, action, self._frame, self._height, self._radius, self._half_tool))

@@ -41,34 +41,46 @@ class Track(Task):
     discount = 0.8
     decision_steps = 5
     tolerance = TOLERANCE
+    notes = np.dtype(
+        [
+            ("goal", float, 3),
+            ("points", float, (paths.POINTS, 3)),
+            ("interval", float),
+            ("settings", float, 4),
+            ("squares", float),
+        ],
+        align=True,
+    )
 
-    def __init__(self, scene: Scene, layout: Layout) -> None:
+    def __init__(self, scene: Scene, layout: Layout, pace: float = 1.0) -> None:
+        """With `pace` below 1, the same paths are followed at that share of their speed."""
         super().__init__(scene, layout)
-        self.speed = SPEED * layout.scale * layout.speed
-        self._own_path: Array | None = None
-        self.notes = _notes(paths.POINTS)
+        self.speed, self._pace = SPEED * layout.scale * layout.speed, pace
+        self.follow(None)
 
-    def follow(self, waypoints: Array) -> None:
-        """Replace the random paths by one from the start pose through waypoints (W, 3), as long as that takes."""
-        if len(waypoints) > MAX_WAYPOINTS:
-            raise InputError(f"There are {len(waypoints)} waypoints. Give no more than {MAX_WAYPOINTS}.")
-        origin = self.at((0, 0, 0))
-        inside = (waypoints - origin) @ np.linalg.inv(self.at(np.eye(3)) - origin)
-        if len(astray := np.flatnonzero(np.abs(np.clip(inside, LOW, HIGH) - inside).max(1) > 1e-3)):
-            corners = self.at(box_corners(LOW, HIGH))
-            raise InputError(
-                f"Waypoint {astray[0] + 1}, {waypoints[astray[0]].tolist()}, is outside the trained region. "
-                f"Keep within {corners.min(0).round(3).tolist()} to {corners.max(0).round(3).tolist()} m."
-            )
-        stops = np.vstack([self.start_pose()[:, 3], waypoints])
+    def follow(self, waypoints: Array | None, start: Array | None = None) -> None:
+        """Replace the random paths by one through waypoints (W, 3), as long as that takes. None brings them back.
+
+        The path begins at start (3,), or else at the start pose.
+        """
+        if waypoints is None:
+            # Beside the notes and not in them: Numba would compile anew for each length of path.
+            self._own_path, self.seconds = np.empty((0, 3)), Track.seconds / self._pace
+            return
+        if not 1 <= len(waypoints) <= MAX_WAYPOINTS:
+            raise InputError(f"There are {len(waypoints)} waypoints. Give 1 to {MAX_WAYPOINTS}.")
+        for number, point in enumerate(waypoints, 1):
+            self.admit(point, f"Waypoint {number}")
+        stops = np.vstack([self.start_pose()[:, 3] if start is None else start, waypoints])
         stops = stops[np.r_[True, np.linalg.norm(np.diff(stops, axis=0), axis=1) > 1e-6]]
-        if len(stops) < 2:
-            raise InputError("The waypoints never leave the start pose. Give one that does.")
-        acceleration = WAYPOINT_ACCELERATION * self.scale * self.layout.speed**2
-        self._own_path, self.seconds = paths.through(stops, self.speed, acceleration)
-        if self.seconds > MAX_SECONDS:
-            raise InputError(f"The waypoints take {self.seconds:.0f} s to follow. Keep them within {MAX_SECONDS} s.")
-        self.notes = _notes(len(self._own_path))
+        acceleration = WAYPOINT_ACCELERATION * self.scale * (self.layout.speed * self._pace) ** 2
+        path, seconds = paths.through(stops, self.speed * self._pace, acceleration)
+        if seconds > MAX_SECONDS:
+            raise InputError(f"The waypoints take {seconds:.0f} s to follow. Keep them within {MAX_SECONDS} s.")
+        self._own_path, self.seconds = path, seconds
+
+    def goal_region(self) -> Array:
+        return np.array([LOW, HIGH])
 
     def reach(self) -> Array:
         # A path's control points may lie in the corners, but the path itself cuts them.
@@ -83,31 +95,33 @@ class Track(Task):
     def begin(self, object_pose: Array, rng: np.random.Generator) -> Array:
         notes = np.zeros(len(object_pose), self.notes)
         notes["goal"], notes["settings"] = self.start_pose()[:, 3], NOMINAL
-        if self._own_path is not None:
-            notes["points"], notes["interval"] = self._own_path, paths.WAYPOINT_KNOTS
+        if len(self._own_path):
+            notes["goal"] = self._own_path[0]
             return notes
         # Drawn at full scale and speed, so that every arm meets the same shapes.
-        drawn = [paths.draw(rng, np.array(LOW), np.array(HIGH), self.seconds, SPEED, ACCELERATION) for _ in notes]
+        drawn = [paths.draw(rng, np.array(LOW), np.array(HIGH), Track.seconds, SPEED, ACCELERATION) for _ in notes]
         points, intervals = map(np.array, zip(*drawn, strict=True)) if drawn else (notes["points"], notes["interval"])
-        notes["points"], notes["interval"] = self.at(points), intervals / self.layout.speed
+        notes["points"], notes["interval"] = self.at(points), intervals / (self.layout.speed * self._pace)
         return notes
 
     def control(self, notes: Array, now: Measured, action: Array) -> Command:
-        aim = _aim(notes, now.step, NOMINAL + SPAN * action)
+        aim = _aim(notes, self._own_path, now.step, NOMINAL + SPAN * action)
         return Command(self.down(aim), slack=notes["settings"][:, 2])
 
     def judge(self, notes: Array, now: Measured) -> Verdict:
-        reward = _judge(notes, now.live, now.step, now.tool)
+        reward = _judge(notes, self._own_path, now.live, now.step, now.tool)
         error = np.sqrt(notes["squares"] / np.maximum(now.step, 1))
         return Verdict(reward, now.step >= self.horizon, error < TOLERANCE, error)
 
     def observe(self, notes: Array, now: Measured) -> Array:
-        return _observe(notes, now.live, now.step, now.tool, self.speed)
+        return _observe(notes, self._own_path, now.live, now.step, now.tool, self.speed)
 
 
-def _notes(points: int) -> np.dtype:
-    fields = [("goal", float, 3), ("points", float, (points, 3)), ("interval", float), ("settings", float, 4)]
-    return np.dtype([*fields, ("squares", float)], align=True)
+@njit(cache=True, inline="always")
+def _path(run: Any, own: Array, time: float, axis: int) -> tuple[float, float, float]:
+    if len(own):
+        return paths.evaluate(own, paths.WAYPOINT_KNOTS, time, axis)
+    return paths.evaluate(run.points, run.interval, time, axis)
 
 
 @njit(cache=True)
@@ -120,7 +134,7 @@ def _positions(notes: Array, times: Array) -> Array:
 
 
 @njit(cache=True)
-def _aim(notes: Array, step: Array, wanted: Array) -> Array:
+def _aim(notes: Array, own: Array, step: Array, wanted: Array) -> Array:
     aim = np.empty((len(notes), 3))
     for n, run in enumerate(notes):
         for index in range(4):
@@ -129,18 +143,18 @@ def _aim(notes: Array, step: Array, wanted: Array) -> Array:
         time = (step[n] + 1) * CONTROL_PERIOD + ahead - lag
         for axis in range(3):
             # The inverse of a delay followed by a first-order lag.
-            position, velocity, _ = paths.evaluate(run.points, run.interval, time, axis)
+            position, velocity, _ = _path(run, own, time, axis)
             aim[n, axis] = position + lag * velocity + sag * (axis == 2)
     return aim
 
 
 @njit(cache=True)
-def _judge(notes: Array, live: Array, step: Array, tool: Array) -> Array:
+def _judge(notes: Array, own: Array, live: Array, step: Array, tool: Array) -> Array:
     reward = np.zeros(len(notes))
     for n in np.flatnonzero(live):
         run, square = notes[n], 0.0
         for axis in range(3):
-            run.goal[axis] = paths.evaluate(run.points, run.interval, step[n] * CONTROL_PERIOD, axis)[0]
+            run.goal[axis] = _path(run, own, step[n] * CONTROL_PERIOD, axis)[0]
             square += (tool[n, axis, 3] - run.goal[axis]) ** 2
         run.squares += square
         reward[n] = -math.log1p(math.sqrt(square) / TOLERANCE) * CONTROL_PERIOD
@@ -148,12 +162,12 @@ def _judge(notes: Array, live: Array, step: Array, tool: Array) -> Array:
 
 
 @njit(cache=True)
-def _observe(notes: Array, live: Array, step: Array, tool: Array, speed: float) -> Array:
+def _observe(notes: Array, own: Array, live: Array, step: Array, tool: Array, speed: float) -> Array:
     out = np.zeros((len(notes), 9), np.float32)
     for n in np.flatnonzero(live):
         run, square, pace, along, hardness, turning, gaining = notes[n], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
         for axis in range(3):
-            position, velocity, acceleration = paths.evaluate(run.points, run.interval, step[n] * CONTROL_PERIOD, axis)
+            position, velocity, acceleration = _path(run, own, step[n] * CONTROL_PERIOD, axis)
             error, velocity, acceleration = (
                 (tool[n, axis, 3] - position) / TOLERANCE,
                 velocity / speed,

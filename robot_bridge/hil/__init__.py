@@ -1,0 +1,1 @@
+"""Hardware-in-the-loop checks: small moves, and what the recording shows of them."""
