@@ -21,11 +21,22 @@ install: .venv/installed .venv/kernels
 	$(BIN)/python -m sim.warm_up
 	touch $@
 
+# Two of ros2_control's interfaces have no wheels, so the tests have the least of each built against those there are.
+.venv/interfaces.built: $(wildcard tests/interfaces/*/*/*) | .venv/installed
+	test ! -d .venv/share/rosidl_default_generators || for name in control_msgs controller_manager_msgs; do \
+		export AMENT_PREFIX_PATH='$(CURDIR)/.venv'; \
+		$(BIN)/cmake -S tests/interfaces -B .venv/build/$$name --log-level=WARNING -DPACKAGE=$$name \
+			-DCMAKE_PREFIX_PATH='$(CURDIR)/.venv' -DCMAKE_INSTALL_PREFIX='$(CURDIR)/.venv/interfaces' \
+			-DPython3_EXECUTABLE='$(CURDIR)/$(BIN)/python' >/dev/null \
+		&& $(BIN)/cmake --build .venv/build/$$name --parallel 2 --target install >/dev/null || exit 1; \
+	done
+	touch $@
+
 demo: install
 	$(BIN)/sealegs demo
 
 # The tests that run in real time mostly wait, so more of them share the cores; but not with those that compute.
-test: install
+test: install .venv/interfaces.built
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not real_time'
 	$(BIN)/pytest --numprocesses 4 --dist loadscope -m real_time
 

@@ -24,6 +24,10 @@ class Inspection:
         self._since, self._counts = math.inf, sensors.counts.copy()
         self._fast_enough: Finding | None = None
 
+    def begin(self) -> None:
+        """Have patience anew."""
+        self._since = math.inf
+
     def findings(self, now: float) -> list[Finding]:
         """As things stand. Call it until none is pending."""
         wiring, sensors, profile = self._wiring, self._sensors, self._wiring.profile

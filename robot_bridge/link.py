@@ -25,8 +25,6 @@ class StreamSettings:
     """Empty for a real arm."""
     role: Role = "look"
     recording: Path | None = None
-    ros: bool = True
-    """False only beside a driver class of the user's own."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from curriculum.errors import InputError, RobotFault
 START_SECONDS = 120
 """For a child's imports. The first ever start also compiles the limiter."""
 EXIT_SECONDS = 10
+NO_ROS = "ROS 2 is not available ({}). Source your ROS 2 setup, or install the `ros` extra."
 NICENESS = -10
 """Of a child, where the system allows it."""
 
@@ -33,7 +34,7 @@ def ros_problem() -> str | None:
 
 def require_ros() -> None:
     if problem := ros_problem():
-        raise InputError(f"ROS 2 is not available ({problem}). Source your ROS 2 setup, or install the `ros` extra.")
+        raise InputError(NO_ROS.format(problem))
 
 
 def confined_environment() -> dict[str, str]:

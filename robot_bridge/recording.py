@@ -82,7 +82,7 @@ class Recorder:
         # Each type's serialiser is compiled on first use, which would be in mid-motion.
         for kind in schemas:
             self._store.get_msgdef(kind)
-        self._flushed = -FLUSH_SECONDS
+        self._flushed, self._logged = -FLUSH_SECONDS, 0
 
     def state(self, now: float, q: Array, others: Mapping[str, float], topic: str = STATES) -> None:
         """q (J,) as the description has it. `others` has the gripper's joints, as the driver has them."""
@@ -135,7 +135,9 @@ class Recorder:
     def _add(self, topic: str, now: float, *fields: Any) -> None:
         kind, stamp = TYPES[topic], round((self.epoch + now) * 1e9)
         data = self._store.serialize_cdr(self._store.types[kind](*fields), kind)
-        self._writer.add_message(self._channels[topic], stamp, bytes(data), stamp)
+        # States are handled a little after they arrive, and readers of an unindexed file need rising log times.
+        self._logged = max(self._logged, stamp)
+        self._writer.add_message(self._channels[topic], self._logged, bytes(data), stamp)
 
 
 def _definition(kind: str) -> bytes:
@@ -191,6 +193,6 @@ def _messages(path: Path, since: float) -> Iterator[tuple[str, float, Any]]:
                 for record in breakup_chunk(chunk):
                     if isinstance(record, Channel):
                         topics[record.id] = record.topic
-                    elif isinstance(record, Message) and record.log_time >= since * 1e9:
+                    elif isinstance(record, Message) and record.publish_time >= since * 1e9:
                         topic = topics[record.channel_id]
-                        yield topic, record.log_time / 1e9, _store().deserialize_cdr(record.data, TYPES[topic])
+                        yield topic, record.publish_time / 1e9, _store().deserialize_cdr(record.data, TYPES[topic])

@@ -156,6 +156,5 @@ class Sensors:
         self.counts[j] += 1
 
     def _conflict(self, sign: str, now: float) -> None:
-        text = self.trouble(now).get("state")
-        text = text or f"{sign}, so its sources conflict.{self.publishers()} Leave one publisher for each joint."
+        text = f"{sign}, so its sources conflict.{self.publishers()} Leave one publisher for each joint."
         self._trouble["state"] = text, now

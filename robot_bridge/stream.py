@@ -6,14 +6,14 @@ import time
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
-from curriculum.errors import RobotFault
+from curriculum.errors import InputError, RobotFault
 from robot_bridge.clock import Clock
 from robot_bridge.driver import Driver, OwnDriver
 from robot_bridge.findings import Finding, failures
 from robot_bridge.grip import Grip
 from robot_bridge.inspection import Inspection, silent_fingers
 from robot_bridge.link import NEXT_TRIAL, RESET_OBJECT, Errand, Inspected, Notice, Request, Sample, StreamSettings
-from robot_bridge.processes import Parent, as_child, go_real_time
+from robot_bridge.processes import NO_ROS, Parent, as_child, go_real_time
 from robot_bridge.profile import STREAMS
 from robot_bridge.recording import Recorder
 from robot_bridge.sensors import Sensors
@@ -39,9 +39,15 @@ class Stream:
         self._panel: Panel | None = None
         self._recorder: Recorder | None = None
         self._ros = None
-        if settings.ros:
+        self._no_ros = ""
+        try:
             from robot_bridge.ros import control, ears, node, panel
-
+        except ImportError as error:
+            self._no_ros = NO_ROS.format(error)
+            # A driver class of the user's own can do without.
+            if wiring.interface in STREAMS or settings.role == "serve" or settings.profile.use_sim_time:
+                raise InputError(self._no_ros) from None
+        else:
             self._ros = cleanup.enter_context(node.Ros(f"sealegs_{os.getpid()}", wiring.sim_namespace))
             self._ears = ears.Ears(self._ros, wiring, self._sensors, self._clock)
             if settings.role != "look":
@@ -189,7 +195,9 @@ class Stream:
         try:
             if errand == "enable" and not self._supervisor.active:
                 self._enable()
-            elif errand == "await_enable" and self._panel:
+            elif errand == "await_enable":
+                if self._panel is None:
+                    raise InputError(self._no_ros)
                 self._panel.await_enable()
             elif errand == "deafen" and first:
                 self._deaf_since = self._now()
@@ -232,6 +240,7 @@ class Stream:
 
     def _inspect(self, seconds: float) -> list[Finding]:
         deadline = time.monotonic() + seconds
+        self._inspection.begin()
         while True:
             self._idle()
             findings = self._findings()

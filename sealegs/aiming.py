@@ -13,8 +13,7 @@ from robot_bridge.findings import Finding
 from robot_bridge.fit import against_profile
 from robot_bridge.link import Role, StreamSettings
 from robot_bridge.plant import LivePlant
-from robot_bridge.processes import require_ros, ros_problem
-from robot_bridge.profile import STREAMS, load_profile
+from robot_bridge.profile import load_profile
 from robot_bridge.wiring import SIM_NAMESPACE, Wiring
 from sealegs.console import say
 from sealegs.run_folder import Stored, output_path
@@ -79,9 +78,7 @@ def aim(
     file = None if record is None else output_path(record, (".mcap",)).absolute()
     if file and file.exists():
         raise InputError(f"{record} already exists, and is never overwritten. Choose another --record.")
-    if wiring.interface in STREAMS or role == "serve" or wiring.profile.use_sim_time:
-        require_ros()
-    settings = StreamSettings(stored.world, wiring.profile, sim_namespace, role, file, ros=not ros_problem())
+    settings = StreamSettings(stored.world, wiring.profile, sim_namespace, role, file)
     return Target(stored, settings, wiring, findings, f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
 
 
@@ -95,9 +92,7 @@ class Consent:
     def require_possible(self, target: Target) -> None:
         if self.yes and self.service:
             raise InputError("--yes would not wait for the enable service. Give one of them.")
-        if self.service:
-            require_ros()
-        elif not (self.yes or (sys.stdin and sys.stdin.isatty())):
+        if not (self.yes or self.service or (sys.stdin and sys.stdin.isatty())):
             raise InputError(
                 f"This would move a {target.kind} arm, and there is no terminal to confirm on. "
                 "Pass --yes or --enable-service."

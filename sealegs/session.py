@@ -15,6 +15,7 @@ from policies.keeping import Careful
 from policies.trial import Episode, run_episode
 from robot_bridge.findings import failures
 from robot_bridge.plant import SETTLE_SECONDS, Cancelled, LivePlant
+from robot_bridge.profile import STREAMS
 from robot_bridge.recording import Trace
 from sealegs import preview
 from sealegs.aiming import Consent, Target
@@ -162,7 +163,8 @@ class Session:
             say(f"Trial {trial + 1} of {trials}, episode {index + 1}: {verdict}", self._quiet)
 
         world = self._target.settings.world
-        where = f"{self._target.kind.lower()} arm, through {'ROS 2' if self._target.settings.ros else 'its driver'}"
+        way = "ROS 2" if self._target.wiring.interface in STREAMS else "its driver"
+        where = f"{self._target.kind.lower()} arm, through {way}"
         where += ", through waypoints" * bool(world.waypoints) + f", at speed {world.pace:g}" * (world.pace < 1)
         with self._guard():
             measurement = measure(self._env, self._adapter, where, trials, episodes, seed, on_episode, False, record)

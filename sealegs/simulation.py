@@ -9,7 +9,7 @@ from typing import Any
 from curriculum.errors import InputError, at_least, choose
 from curriculum.settings import parse
 from robot_bridge.findings import failures
-from robot_bridge.processes import START_SECONDS, Child
+from robot_bridge.processes import START_SECONDS, Child, require_ros
 from robot_bridge.sim_arm.settings import Faults, SimArmSettings
 from robot_bridge.wiring import SIM_NAMESPACE
 from sealegs.aiming import aim
@@ -57,6 +57,7 @@ def simulate(
     # A table or limits that differ are for `check` to find in the rehearsal.
     if problem := failures([finding for finding in target.findings if finding.name == "arm"]):
         raise InputError(problem)
+    require_ros()
     wired = target.settings.profile
     settings = SimArmSettings(stored.world, wired, SIM_NAMESPACE, engine, space, seed, injected, controllers)
     with simulated_arm(settings, None) as arm:

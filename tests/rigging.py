@@ -70,8 +70,8 @@ class OutsideArm:
         self._backward, self._log = start is None, folder / f"commands{time.monotonic_ns()}"
         self._log.touch()
         quirks["start"] = start or dict(reversed(START.items()))
-        self._width, self._rows, self._reader = len(quirks["start"]), [], self._log.open()
-        self._tail, self._lock = "", threading.Lock()
+        self._width, self._rows, self._read = len(quirks["start"]), [], 0
+        self._lock = threading.Lock()
         command = [sys.executable, ROOT / "tests/outside_arm.py", self._log, json.dumps(quirks)]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
@@ -80,7 +80,7 @@ class OutsideArm:
         return self
 
     def __exit__(self, *_):
-        with self._process, self._reader:
+        with self._process:
             self._process.stdin.close()
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(5)
@@ -93,8 +93,10 @@ class OutsideArm:
 
     def commands(self, since=0):
         """(C, J), base to tip."""
-        with self._lock:
-            *lines, self._tail = (self._tail + self._reader.read()).split("\n")
+        with self._lock, self._log.open("rb") as file:
+            file.seek(self._read)
+            lines = file.read().split(b"\n")[:-1]
+            self._read += sum(map(len, lines)) + len(lines)
             self._rows += [json.loads(line)[1] for line in lines]
             commands = np.reshape(self._rows[since:], (-1, self._width))
         return commands[:, ::-1] if self._backward else commands

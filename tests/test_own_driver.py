@@ -31,8 +31,9 @@ class Flaky(MyArm):
 
 
 @pytest.fixture
-def without_ros(monkeypatch):
-    monkeypatch.setattr("sealegs.aiming.ros_problem", lambda: "it is not installed")
+def without_ros(monkeypatch, tmp_path_factory):
+    (folder := tmp_path_factory.mktemp("hidden")).joinpath("rclpy.py").write_text("raise ImportError('no rclpy here')")
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
 
 
 def profile_for(folder, source, name="Flaky"):
@@ -69,6 +70,11 @@ def test_the_same_supervisor_stops_it(untrained, tmp_path, without_ros, mishap, 
 def test_a_broken_driver_file_gets_one_message(untrained, tmp_path, without_ros, source, words):
     with pytest.raises(sealegs.InputError, match=words):
         sealegs.check(untrained("track"), profile=profile_for(tmp_path, source))
+
+
+def test_a_ros_profile_without_ros_gets_one_message(untrained, without_ros):
+    with pytest.raises(sealegs.InputError, match=r"no rclpy here.*Source your ROS 2"):
+        sealegs.check(untrained("track"), profile="sim")
 
 
 def test_with_ros_it_has_the_stop_service_and_a_rehearsal_never_loads_it(untrained, tmp_path, ros):

@@ -19,16 +19,16 @@ def memory(session):
     return np.concatenate([array.ravel() for array in session._adapter.state().values()])
 
 
-@pytest.mark.usefixtures("ros")
-class TestOneConnection:
-    @pytest.fixture(scope="class")
-    def connected(self, ros, untrained, tmp_path_factory):
-        folder = tmp_path_factory.mktemp("faults")
-        profile = write_profile(folder, program_topic="program", speed_scaling_topic="scaling")
-        options = {"profile": profile, "speed": 1, "yes": True, "quiet": True}
-        with OutsideArm(folder, lag=0.05, **HEALTHY) as arm, sealegs.connect(untrained("track"), **options) as session:
-            yield arm, session
+@pytest.fixture(scope="class")
+def connected(ros, untrained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    profile = write_profile(folder, program_topic="program", speed_scaling_topic="scaling")
+    options = {"profile": profile, "speed": 1, "yes": True, "quiet": True}
+    with OutsideArm(folder, lag=0.05, **HEALTHY) as arm, sealegs.connect(untrained("track"), **options) as session:
+        yield arm, session
 
+
+class TestOneConnection:
     @pytest.fixture
     def pair(self, connected):
         arm, session = connected

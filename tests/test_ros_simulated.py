@@ -1,6 +1,7 @@
 """The simulated arm: rehearsals on it, and that it behaves as ros2_control does."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from arms import TILTED, maker
-from conftest import ROOT, SEALEGS, run_cli
+from conftest import SEALEGS, run_cli
 from rigging import PANDA, Operator, OutsideArm, running, sim_profile, write_profile
 from scipy.spatial.transform import Rotation
 
@@ -85,31 +86,14 @@ class TestProfiles:
                 session.reset()
 
 
-@pytest.fixture(scope="session")
-def interfaces(tmp_path_factory):
-    """The environment in which control_msgs and controller_manager_msgs can be imported."""
-    import rclpy
-
-    if not rclpy.__file__.startswith(sys.prefix):
-        return {}
-    folder, cmake = tmp_path_factory.mktemp("interfaces"), ["nice", "-n", "19", Path(sys.prefix, "bin/cmake")]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AMENT_PREFIX_PATH", sys.prefix)
-        for name in ("control_msgs", "controller_manager_msgs"):
-            given = {"PACKAGE": name, "CMAKE_PREFIX_PATH": sys.prefix, "CMAKE_INSTALL_PREFIX": folder}
-            flags = [f"-D{key}={value}" for key, value in (given | {"Python3_EXECUTABLE": sys.executable}).items()]
-            for step in (
-                ["-S", ROOT / "tests/interfaces", "-B", folder / name, *flags],
-                ["--build", folder / name, "-t", "install"],
-            ):
-                subprocess.run([*cmake, *step], check=True, capture_output=True, timeout=300)
-    return {"PYTHONPATH": sysconfig.get_path("purelib", vars={"base": folder}), "LD_LIBRARY_PATH": str(folder / "lib")}
-
-
 @pytest.fixture
-def with_interfaces(interfaces, monkeypatch):
-    for name, value in interfaces.items():
-        monkeypatch.setenv(name, value, prepend=":")
+def with_interfaces(monkeypatch):
+    """control_msgs and controller_manager_msgs, as `make test` builds them where ROS 2 is the wheels."""
+    if (folder := Path(sys.prefix, "interfaces")).is_dir():
+        monkeypatch.setenv("PYTHONPATH", sysconfig.get_path("purelib", vars={"base": folder}), prepend=":")
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(folder / "lib"), prepend=":")
+    elif not os.environ.get("SEALEGS_REQUIRE_ROS"):
+        pytest.importorskip("control_msgs")
 
 
 class TestGrippers:

@@ -11,7 +11,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from robot_bridge.findings import Finding
 from robot_bridge.ros.messages import set_seconds
-from robot_bridge.ros.node import Ros, names_of
+from robot_bridge.ros.node import NAMELESS, Ros, names_of
 
 COMMAND_QOS = QoSProfile(depth=10)
 """Reliable reaches both kinds of subscriber. Never latched: a controller that starts later would leap."""
@@ -77,7 +77,7 @@ class Controller:
         if self._interpolates:
             yield self._interpolation()
         if rivals := self.rivals():
-            yield Finding(f"{prefix}rivals", rivals, "Stop it first.")
+            yield Finding(f"{prefix}rivals", rivals, "Stop it first.", pending=NAMELESS in rivals)
         else:
             yield Finding(f"{prefix}rivals", f"Nothing else publishes on {self.topic}.")
 

@@ -15,6 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 HEARS_ALL = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 """Best effort hears both kinds of publisher."""
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+NAMELESS = "a node that has yet to give its name"
 SPIN_PERIOD = 0.01
 MOST_AT_ONCE = 200
 """Messages of one topic in one `take`, so that a flood cannot hold up the loop."""
@@ -83,4 +84,5 @@ class Ros:
 
 
 def names_of(endpoints: list[Any]) -> str:
-    return ", ".join(f"{each.node_namespace.rstrip('/')}/{each.node_name}" for each in endpoints)
+    names = (f"{each.node_namespace.rstrip('/')}/{each.node_name}" for each in endpoints)
+    return ", ".join(NAMELESS if "_UNKNOWN_" in name else name for name in names)

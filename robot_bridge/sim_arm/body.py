@@ -53,7 +53,6 @@ class Body:
         """One physics step. True if the simulation diverged, and was reset."""
         wiring, gripper, grip = self.wiring, self._rig.gripper, None
         change = wiring.sign * command[: self._count] + wiring.offset - self._servo
-        change -= wiring.endless * np.round(change / math.tau) * math.tau
         if faults.speed_scaling < 1:
             most = self._fastest * faults.speed_scaling * self.period
             change = np.clip(change, -most, most)

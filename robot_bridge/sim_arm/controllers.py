@@ -3,6 +3,7 @@
 Each writes into one array of commands over all the driver's joints. `take` returns why it rejects a message.
 """
 
+import math
 from bisect import bisect_right
 from typing import Any
 
@@ -10,14 +11,15 @@ import numpy as np
 
 from curriculum.space import Array
 from robot_bridge.ros.messages import seconds_of
+from robot_bridge.sim_arm.body import Body
 
 
 class Forward:
     """It neither interpolates nor limits, and its last command holds for ever."""
 
-    def __init__(self, joints: list[str], everything: list[str], command: Array) -> None:
-        self.joints, self._columns, self._command = joints, [everything.index(name) for name in joints], command
-        self.active = True
+    def __init__(self, joints: list[str], body: Body) -> None:
+        self.joints, self._columns, self._command = joints, [body.names.index(name) for name in joints], body.command
+        self._endless, self.active = body.endless[self._columns], True
 
     def take(self, message: Any, now: float, measured: Array | None) -> str | None:
         """`now` is on the clock of ROS stamps. `measured` is where a trajectory starts, if not at the last command."""
@@ -28,7 +30,7 @@ class Forward:
         if len(message.data) != len(self.joints):
             self.active = False
             return f"It has {len(message.data)} values for {len(self.joints)} joints. The controller is deactivated."
-        self._command[self._columns] = message.data
+        self._command[self._columns] = self._nearest(np.array(message.data))
         return None
 
     def advance(self, seconds: float) -> None:
@@ -37,31 +39,34 @@ class Forward:
     def restart(self) -> None:
         self.active = True
 
+    def _nearest(self, positions: Array) -> Array:
+        """(..., J): an endless joint takes the short way to the first of them."""
+        away = np.atleast_2d(positions)[0] - self._command[self._columns]
+        return positions - self._endless * np.round(away / math.tau) * math.tau
+
 
 class Hardware(Forward):
     def take(self, message: Any, now: float, measured: Array | None) -> str | None:
         # Its arrays can be shorter than its names.
-        for name, position in zip(message.name, message.position, strict=False):
-            if name in self.joints and np.isfinite(position):
-                self._command[self._columns[self.joints.index(name)]] = position
+        given = dict(zip(message.name, message.position, strict=False))
+        positions = np.array([given.get(name, math.nan) for name in self.joints])
+        self._command[:] = self._nearest(np.where(np.isfinite(positions), positions, self._command))
         return None
 
 
 class Trajectory(Forward):
     """Linear between positions, and cubic where the points have velocities. A rejection leaves the old one running."""
 
-    def __init__(self, joints: list[str], everything: list[str], command: Array, endless: Array) -> None:
-        super().__init__(joints, everything, command)
-        self._endless = endless[self._columns]
+    def __init__(self, joints: list[str], body: Body) -> None:
+        super().__init__(joints, body)
         self._times: list[float] = []
 
     def take(self, message: Any, now: float, measured: Array | None) -> str | None:
         if problem := self._problem(message, now):
             return problem
         order, points = [message.joint_names.index(name) for name in self.joints], message.points
-        positions = np.array([point.positions for point in points])[:, order]
-        start = (self._command if measured is None else measured)[self._columns]
-        start += self._endless * np.round((positions[0] - start) / (2 * np.pi)) * 2 * np.pi
+        positions = self._nearest(np.array([point.positions for point in points])[:, order])
+        start = self._nearest((self._command if measured is None else measured)[self._columns])
         lead = seconds_of(message.header.stamp) - now if seconds_of(message.header.stamp) else 0
         self._times = [0.0, *(max(lead + seconds_of(point.time_from_start), 0) for point in points)]
         self._positions, self._velocities, self._elapsed = np.vstack([start, positions]), None, 0.0

@@ -56,7 +56,7 @@ class SimArm:
         self._clock = publisher(Clock, "/clock" if profile.use_sim_time else None)
         if profile.use_sim_time:
             self._epoch = -time.monotonic()
-        self._listen(Hardware(body.names, body.names, body.command), JointState, wiring.topic("/robot_joint_commands"))
+        self._listen(Hardware(body.names, body), JointState, wiring.topic("/robot_joint_commands"))
         if settings.controllers:
             self._add_controllers()
         for name, act in ((RESET_OBJECT, body.reset_object), (NEXT_TRIAL, body.next_trial)):
@@ -121,9 +121,8 @@ class SimArm:
         body, (kind, suffix), name = self._body, KINDS[interface], self._wiring.topic(name)
         node = self._ros.add_node(name, parameters=True)
         node.declare_parameter("joints", joints)
-        controller = Forward(joints, body.names, body.command)
+        controller = (Trajectory if interface == "trajectory" else Forward)(joints, body)
         if interface == "trajectory":
-            controller = Trajectory(joints, body.names, body.command, body.endless)
             node.declare_parameter(FROM_DESIRED[0], True)
             self._nodes.append(node)
         self._listen(controller, kind, f"{name}/{suffix}", node)
