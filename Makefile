@@ -38,7 +38,7 @@ demo: install
 # The tests that run in real time mostly wait, so more of them share the cores; but not with those that compute.
 test: install .venv/interfaces.built
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not real_time'
-	$(BIN)/pytest --numprocesses 4 --dist loadscope -m real_time
+	$(BIN)/pytest --numprocesses 5 --dist loadscope --no-loadscope-reorder -m real_time
 
 lint: install
 	$(BIN)/ruff check .
@@ -54,4 +54,5 @@ proofs: install
 benchmarks: install
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.slide
+	$(BIN)/python -m benchmarks.bridge
 	$(BIN)/python -m benchmarks.tasks $(ARMS)

@@ -23,7 +23,7 @@ from robot_bridge.hil.moves import Moves
 from robot_bridge.processes import Child, confined_environment
 from robot_bridge.recording import read_trace
 
-OUT = Path("runs/benchmarks")
+OUT = Path("runs/benchmark-bridge")
 PROFILE = {
     "state_topic": "joint_states",
     "controller": "forward_position_controller",
@@ -40,8 +40,8 @@ SOAK_SECONDS = float(os.environ.get("SOAK_SECONDS", 600))
 
 @contextmanager
 def connected(task: str) -> Iterator[tuple[sealegs.SimulatedArm, sealegs.Session]]:
-    train_one(run := OUT / f"bridge-{task}", "--task", task)
-    (profile := OUT / "bridge.yaml").write_text(json.dumps(PROFILE))
+    train_one(run := OUT / task, "--task", task)
+    (profile := OUT / "profile.yaml").write_text(json.dumps(PROFILE))
     with (
         sealegs.simulate(run, profile=profile) as arm,
         sealegs.connect(run, profile=profile, sim=True, yes=True, quiet=True) as session,
@@ -200,9 +200,8 @@ def soak() -> None:
     inside = np.minimum(commands - rig.arm.limit("lower"), rig.arm.limit("upper") - commands).min()
     fastest = (np.abs(velocity[5:]) / rig.arm.limit("velocity"))[worst < 0.3].max()
     hardest = (np.abs(acceleration) / rig.arm.limit("acceleration"))[worst < 0.015].max()
-    print(
-        f"{inside:.2f} rad inside the position limits; {fastest:.4f} of the velocity limit; {hardest:.4f} of the acceleration limit"
-    )
+    print(f"{inside:.2f} rad inside the position limits")
+    print(f"{fastest:.4f} of the velocity limit, and {hardest:.4f} of the acceleration limit")
     print(f"gaps over 15 ms within a stream: {np.count_nonzero((gaps >= 0.015) & (gaps < 0.3))}")
 
 

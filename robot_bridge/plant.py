@@ -118,6 +118,7 @@ class LivePlant:
         for _ in range(round(SETTLE_SECONDS / CONTROL_PERIOD)):
             if self.ask(target).state is not State.MOVING:
                 break
+        self.rest()
 
     def wait(self, seconds: float, cancellable: bool = True) -> None:
         """Brake, and hold for this long once at rest."""

@@ -3,6 +3,7 @@
 import gc
 import os
 import secrets
+import select
 import signal
 import socket
 import subprocess
@@ -113,6 +114,9 @@ class Parent:
 
     def __init__(self) -> None:
         self._connection = Connection(int(sys.argv[1]))
+        # `Connection.poll` builds a selector at every call, and this is called a thousand times a second.
+        self._waiting = select.poll()
+        self._waiting.register(self._connection, select.POLLIN)
         self.leaving = False
         """Set by a signal, or when the parent has gone. The child then ends in good order."""
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -121,7 +125,7 @@ class Parent:
     def listen(self, wait: bool = False) -> Any:
         """Its next message, if there is one."""
         try:
-            return self._connection.recv() if wait or self._connection.poll() else None
+            return self._connection.recv() if wait or self._waiting.poll(0) else None
         except (EOFError, ConnectionError):
             self.leaving = True
             return None

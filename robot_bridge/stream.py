@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 FRESH = 0.005
 """Seconds. What was polled no longer ago is not polled again before a command, where it would only add jitter."""
+SERVICE_PERIOD = 0.019
+"""Seconds for which a call may wait. Two looks fit in a control period, whatever the command rate."""
 ERRAND_SECONDS = 5.0
 IDLE_PERIOD = 0.02
 """Seconds between samples of an arm that is not being commanded."""
@@ -77,10 +79,9 @@ class Stream:
             self._answer()
             self._keep_house()
             due += tick
-            if (spare := due - time.monotonic()) > 0:
-                time.sleep(spare)
-            elif spare < -tick / 2:
-                due -= spare
+            time.sleep(max(due - time.monotonic(), 0))
+            # After a late one the beat moves on, for two commands close together would only be more jitter.
+            due = max(due, time.monotonic() - tick / 8)
         raise RobotFault(f"{supervisor.fault or 'The command stream was told to stop.'} The arm is at rest.")
 
     def cancel(self) -> None:
@@ -256,14 +257,14 @@ class Stream:
             time.sleep(1 / self._wiring.profile.rate_hz)
             self._poll()
             if self._ros:
-                self._ros.spin()
+                self._ros.spin(SERVICE_PERIOD / 2)
 
     def _keep_house(self) -> None:
         supervisor = self._supervisor
         if silent := silent_fingers(self._wiring, self._sensors, self._now()):
             supervisor.stop(f"The state of {silent} is stale.")
         if self._ros:
-            self._ros.spin()
+            self._ros.spin(SERVICE_PERIOD)
         if supervisor.state is not self._told:
             self._told = supervisor.state
             self.note({"event": "state", "state": supervisor.state.value, "fault": supervisor.fault})

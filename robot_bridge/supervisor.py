@@ -14,7 +14,7 @@ from sim.rig import CONTROL_PERIOD
 HESITATION = 0.05
 """A period that begins with a state older than this brakes, whatever the profile lets pass before a fault."""
 POLICY_TIMEOUT = 0.3
-"""Seconds of silence in mid-motion after which the policy is not let go on."""
+"""Seconds of silence after a target, beyond which the policy is not let go on."""
 MOST_LATE, LATE_SECONDS = 10, 1.0
 """A policy that is late for this many periods in so long is too slow."""
 LONGEST_STALL = 0.4
@@ -77,7 +77,7 @@ class Supervisor:
         self._target: Array | None = None
         self._lates: deque[float] = deque([-math.inf], MOST_LATE)
         self._abandoned = self._rested = math.inf
-        self._blocked = False
+        self._blocked = self._promised = False
         self._easing: Array | None = None
         self.state, self.fault, self.started, self.forbidden = State.HOLDING, None, True, False
 
@@ -90,7 +90,8 @@ class Supervisor:
         return self._target is None and now + self._tick >= self.reading_time
 
     def offer(self, target: Array | None) -> None:
-        """The target (J,) for the next period, or None to brake."""
+        """The target (J,) for the next period, which promises another; or None to brake and wait."""
+        self._promised = target is not None
         if target is not None and not np.isfinite(target).all():
             self.stop("The policy gave a target that is not a finite number.")
         self._target = self._brake if target is None else target
@@ -154,10 +155,11 @@ class Supervisor:
             self.stop(f"{name} is {astray.max():.2f} rad off its commands. Is it blocked, or is the arm stopped?", True)
         if not unanswered:
             self._abandoned = math.inf
-        elif (self._history[0] != self._history[1]).any():
-            self.late += 1
-            self._lates.append(now)
+        elif self._promised:
             self._abandoned = min(self._abandoned, now)
+            if (self._history[0] != self._history[1]).any():
+                self.late += 1
+                self._lates.append(now)
         if now - self._abandoned > POLICY_TIMEOUT:
             self.stop(f"The policy gave no target for {POLICY_TIMEOUT:g} s in mid-motion.")
         elif len(self._lates) == MOST_LATE and now - self._lates[0] < LATE_SECONDS:

@@ -72,10 +72,12 @@ def hil(
         note = f"in the last episode of {trials} trials; mean error {(scores.error[-1] or 0) * 1000:.1f} mm"
         return iter([Figure("task_success", scores.success[-1] or 0, note=note)])
 
-    rows, recording = [], None
+    consent = Consent(yes, enable_service)
+    consent.require_possible(target)
+    rows, recording, path = [], None, target.beside("hil", ".json")
     with ExitStack() as stack:
         try:
-            plant = stack.enter_context(open_plant(target, Consent(yes, enable_service), quiet, motions=motions))
+            plant = stack.enter_context(open_plant(target, consent, quiet, motions=motions))
         except RobotFault as fault:
             rows = [Row(name, name, "error", note=str(fault)) for name in names]
         else:
@@ -90,7 +92,7 @@ def hil(
                 except RobotFault as fault:
                     rows.append(Row(name, name, "failed" if plant.sample.fault else "error", note=str(fault)))
 
-    path, passed = target.beside("hil", ".json"), all(row.outcome == "passed" for row in rows)
+    passed = all(row.outcome == "passed" for row in rows)
     report = HilReport(passed, f"{target.kind.lower()} arm, profile {profile}", rows, recording, str(path))
     if junit:
         write_whole(Path(junit), report.to_junit())

@@ -34,6 +34,7 @@ _domains = itertools.cycle(1 + (_first + 12 * _worker + turn) % 100 for turn in 
 ROOT = Path(__file__).parents[1]
 POLICY = ROOT / "tests" / "data" / "slide-v1.safetensors"
 """The result of the default training, in format version 1."""
+LONGEST = ("TestEndurance", "TestOneConnection", "TestRehearsals", "TestSoundArm", "TestFaults", "TestMotion")
 SEALEGS = [sys.executable, "-m", "sealegs"]
 
 
@@ -103,6 +104,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "ros" in item.fixturenames:
             item.add_marker("real_time")
+    # The longest first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: item.cls is None or item.cls.__name__ not in LONGEST)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 Arguments: the log file, and its quirks as JSON. Each line on stdin changes some of them, and its end ends the arm.
 """
 
+import itertools
 import json
 import math
 import os
@@ -65,7 +66,7 @@ class Arm:
         self.kind, self.topic = Float64MultiArray, "arm_controller/commands"
         if quirks["trajectory"]:
             self.kind, self.topic = JointTrajectory, "arm_controller/joint_trajectory"
-        node.create_subscription(self.kind, self.topic, self.hear, qos)
+        self.commands = node.create_subscription(self.kind, self.topic, self.hear, qos)
         self.states = node.create_publisher(
             JointState, "joint_states", 10 if quirks["reliable"] else qos_profile_sensor_data
         )
@@ -84,7 +85,6 @@ class Arm:
                 return response
 
             node.create_service(ListControllers, "controller_manager/list_controllers", listed)
-        node.create_timer(1 / quirks["hz"], self.tick)
         self.change({})
 
     def change(self, changes):
@@ -163,9 +163,16 @@ def main(log, quirks):
     rclpy.init()
     arm, executor, deadline = Arm(log, quirks), SingleThreadedExecutor(), time.monotonic() + 400
     executor.add_node(arm.node)
-    while time.monotonic() < deadline:
-        executor.spin_once(timeout_sec=0.05)
-        if select.select([0], [], [], 0)[0]:
+    due = time.monotonic()
+    # The executor only for services: it would cost more than all the rest.
+    for tick in itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count()):
+        while taken := arm.commands.handle.take_message(arm.kind, False):
+            arm.hear(taken[0])
+        arm.tick()
+        if tick % 5 == 0:
+            executor.spin_once(timeout_sec=0)
+        due = max(due + 1 / arm.quirks["hz"], time.monotonic())
+        if select.select([0], [], [], max(due - time.monotonic(), 0))[0]:
             if not (line := os.read(0, 65536)):
                 break
             arm.change(json.loads(line))

@@ -122,6 +122,7 @@ def test_an_adapters_state_carries_what_it_learned_and_it_never_reads_the_truth(
         monkeypatch.setattr(env, "draws", None)
         adapter, other = stored.policy.adapter(), stored.policy.adapter()
         assert run_trial(env, adapter, 1, seed=0)[0].success.sum() == 0
+        other.reset(env.num_envs)
         monkeypatch.setattr(other, "reset", lambda count: other.load_state(adapter.state()))
         assert run_trial(env, other, 1, seed=1)[0].success.sum() == 8
 

@@ -132,9 +132,17 @@ def test_a_policy_that_is_always_late_stops_the_arm(rig, moving):
 def test_one_late_target_is_counted_and_forgiven(rig, moving):
     moving.run(2 * CONTROL_PERIOD)
     moving.run(1.5, rig.home + AWAY)
+    moving.supervisor.offer(None)
     moving.run(1)
     assert moving.supervisor.state is State.HOLDING and moving.supervisor.late in (1, 2)
     assert moving.commands[-1] == pytest.approx(rig.home + AWAY)
+
+
+def test_a_policy_that_hangs_with_the_arm_at_rest_may_not_go_on_later(rig):
+    bench = Bench(rig)
+    bench.run(0.2, rig.home)
+    bench.run(0.7)
+    bench.assert_stopped_smoothly(rig, "no target")
 
 
 def test_a_stalled_stream_does_not_leap(rig, moving):

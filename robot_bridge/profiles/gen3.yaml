@@ -6,3 +6,4 @@ rate_hz: 250
 table_height: 0.0
 joints: [joint_1, joint_2, joint_3, joint_4, joint_5, joint_6, joint_7]
 limits: {acceleration: 5.0}
+gripper: {interface: action, controller: robotiq_gripper_controller}

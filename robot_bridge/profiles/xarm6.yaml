@@ -6,3 +6,4 @@ rate_hz: 100
 table_height: 0.0
 joints: [joint1, joint2, joint3, joint4, joint5, joint6]
 limits: {acceleration: 7.5}
+gripper: {interface: action, controller: xarm_gripper, action: gripper_action}

@@ -16,7 +16,6 @@ HEARS_ALL = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 """Best effort hears both kinds of publisher."""
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NAMELESS = "a node that has yet to give its name"
-SPIN_PERIOD = 0.01
 MOST_AT_ONCE = 200
 """Messages of one topic in one `take`, so that a flood cannot hold up the loop."""
 
@@ -76,9 +75,9 @@ class Ros:
                 # The middleware's stamp is on a clock that can be set, and some leave it at zero.
                 hear(taken[0], min(max(taken[1]["received_timestamp"] / 1e9 + offset, before), time.monotonic()))
 
-    def spin(self) -> None:
-        """Serve one call or reply, if it is time to."""
-        if (now := time.monotonic()) - self._spun >= SPIN_PERIOD:
+    def spin(self, period: float) -> None:
+        """Serve one call or reply, unless that was done within `period` seconds: it is dear even when there is none."""
+        if (now := time.monotonic()) - self._spun >= period:
             self._spun = now
             self._executor.spin_once(timeout_sec=0)
 

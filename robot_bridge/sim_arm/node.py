@@ -30,6 +30,7 @@ from robot_bridge.sim_arm.settings import Faults, SimArmSettings
 
 STATE_PERIOD = 0.008
 """Seconds between joint states and object poses."""
+SERVICE_PERIOD = 0.03
 LONGEST_CATCH_UP = 0.5
 """Seconds of physics that a stalled process makes up for. The rest is dropped."""
 
@@ -104,7 +105,7 @@ class SimArm:
                 for publisher in (self._states, self._hardware):
                     if publisher and publisher.get_subscription_count():
                         publisher.publish(state)
-            self._ros.spin()
+            self._ros.spin(SERVICE_PERIOD)
             time.sleep(max(clock + period - time.monotonic(), 0))
 
     def _add_controllers(self) -> None:

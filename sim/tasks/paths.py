@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from numba import njit
-from scipy.interpolate import CubicSpline
 
 from curriculum.space import Array
 
@@ -55,6 +54,9 @@ def draw(
 
 def through(waypoints: Array, speed: float, acceleration: float) -> tuple[Array, float]:
     """Control points (K, 3), WAYPOINT_KNOTS apart, of a path through waypoints (W, 3) to rest; and its seconds."""
+    # Only now: every process that runs a task would wait a seventh of a second for it.
+    from scipy.interpolate import CubicSpline
+
     if len(waypoints) == 1:
         return np.tile(waypoints, (4, 1)), LEAD_IN + LEAD_OUT
     # Square roots of the distances keep a spline from swinging wide between uneven waypoints.
