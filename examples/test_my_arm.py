@@ -1,4 +1,4 @@
-"""Tests of your own on an arm: pytest examples/test_my_arm.py --sealegs-run runs/track --sealegs-simulate"""
+"""Tests of your own on an arm: pytest examples/test_my_arm.py --sealegs-run=runs/track --sealegs-simulate"""
 
 import pytest
 
