@@ -1,6 +1,6 @@
 """What passes between the bridge's processes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ from curriculum.space import Array
 from robot_bridge.findings import Finding
 from robot_bridge.profile import Profile
 from robot_bridge.supervisor import State
-from sim.world import World
+from sim.rig import Rig
 
 RESET_OBJECT, NEXT_TRIAL = "reset_object", "next_trial"
 """The simulated arm's services, of type std_srvs/Trigger."""
@@ -19,12 +19,18 @@ Errand = Literal["await_enable", "enable", "take_goal", "flush", "deafen", "rese
 
 @dataclass(frozen=True)
 class StreamSettings:
-    world: World
+    """With the rig and not the task, so that no code of the user's task runs in the stream."""
+
+    rig: Rig
+    task: str
+    pace: float
     profile: Profile
     sim_namespace: str
     """Empty for a real arm."""
     role: Role = "look"
     recording: Path | None = None
+    folder: Path = field(default_factory=Path.cwd)
+    """The user's working folder, for a driver class of theirs."""
 
 
 @dataclass(frozen=True)

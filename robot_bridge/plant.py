@@ -17,6 +17,7 @@ from robot_bridge.recording import Trace, read_trace
 from robot_bridge.supervisor import State
 from sim.plant import Reading
 from sim.rig import CONTROL_PERIOD
+from sim.tasks.base import Task
 from sim.tasks.track import Track
 
 ANSWER_SECONDS = 20
@@ -39,15 +40,15 @@ class LivePlant:
     count = 1
 
     def __init__(
-        self, settings: StreamSettings, environment: Mapping[str, str] | None, notify: Callable[[str], None]
+        self, task: Task, settings: StreamSettings, environment: Mapping[str, str] | None, notify: Callable[[str], None]
     ) -> None:
         """Start the stream, which sends nothing yet. `notify` tells the operator what is needed of them."""
         self.stream = Child("robot_bridge.stream", settings, environment)
         self.settings, self._profile, self._notify = settings, settings.profile, notify
-        self.task, self.rig = settings.world.set_up()
-        self.mover = Mover(self.rig, self._profile.home_speed, settings.world.pace)
+        self.task, self.rig = task, settings.rig
+        self.mover = Mover(self.rig, self._profile.home_speed, settings.pace)
         # `track` slows its own path. Any other task is played in slow motion.
-        self._pace = 1.0 if isinstance(self.task, Track) else settings.world.pace
+        self._pace = 1.0 if isinstance(self.task, Track) else settings.pace
         self._trials = self._cancels = 0
         self._owed = False
         self._gripped_at: float | None = None

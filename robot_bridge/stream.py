@@ -35,9 +35,9 @@ IDLE_PERIOD = 0.02
 class Stream:
     def __init__(self, parent: Parent, settings: StreamSettings, cleanup: ExitStack) -> None:
         self._parent, self._settings, self._cleanup = parent, settings, cleanup
-        self._wiring = wiring = Wiring(settings.profile, settings.world.set_up()[1], settings.sim_namespace)
+        self._wiring = wiring = Wiring(settings.profile, settings.rig, settings.sim_namespace)
         self._clock, self._sensors = Clock(settings.profile.use_sim_time), Sensors(wiring)
-        self._supervisor = Supervisor(wiring, self._sensors, settings.world.pace)
+        self._supervisor = Supervisor(wiring, self._sensors, settings.pace)
         self._panel: Panel | None = None
         self._recorder: Recorder | None = None
         self._ros = None
@@ -226,7 +226,7 @@ class Stream:
             self._idle()
         settings, wiring = self._settings, self._wiring
         if settings.recording and not self._recorder:
-            about = {"task": settings.world.task, "profile": wiring.profile.model_dump_json(exclude_defaults=True)}
+            about = {"task": settings.task, "profile": wiring.profile.model_dump_json(exclude_defaults=True)}
             arm, fingers = wiring.rig.arm, list(wiring.fingers)
             try:
                 recorder = Recorder(settings.recording, arm.joint_names, fingers, arm.root, about, self._now())
@@ -281,6 +281,7 @@ class Stream:
 
 
 def main(parent: Parent, settings: StreamSettings) -> None:
+    os.chdir(settings.folder)
     with ExitStack() as cleanup:
         Stream(parent, settings, cleanup).run()
 

@@ -17,6 +17,7 @@ from robot_bridge.profile import load_profile
 from robot_bridge.wiring import SIM_NAMESPACE, Wiring
 from sealegs.console import say
 from sealegs.run_folder import Stored, output_path
+from sim.tasks.base import Task
 
 FIRST_PACE = 0.25
 """Of `track` on a real arm."""
@@ -26,6 +27,7 @@ SLOWEST = 0.05
 @dataclass(frozen=True)
 class Target:
     stored: Stored
+    task: Task
     settings: StreamSettings
     wiring: Wiring
     findings: list[Finding]
@@ -72,14 +74,14 @@ def aim(
     if not SLOWEST <= speed <= 1:
         raise InputError(f"speed is {speed:g}. Give a share of full speed, from {SLOWEST:g} to 1.")
     stored = replace(stored, world=stored.world.model_copy(update={"pace": speed}))
-    _, rig = stored.world.set_up()
+    task, rig = stored.world.set_up()
     wiring = Wiring(load_profile(profile, rig.scene.table.height), rig, sim_namespace)
     findings = list(against_profile(wiring))
     file = None if record is None else output_path(record, (".mcap",)).absolute()
     if file and file.exists():
         raise InputError(f"{record} already exists, and is never overwritten. Choose another --record.")
-    settings = StreamSettings(stored.world, wiring.profile, sim_namespace, role, file)
-    return Target(stored, settings, wiring, findings, f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
+    settings = StreamSettings(rig, stored.world.task, speed, wiring.profile, sim_namespace, role, file)
+    return Target(stored, task, settings, wiring, findings, f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
 
 
 @dataclass(frozen=True)

@@ -38,5 +38,5 @@ class Checked:
 def check(run: str | Path, *, profile: str | Path, sim: bool = False, task: str | None = None) -> Checked:
     """Look at an arm, and tell whether the policy can run on it. It publishes nothing."""
     target = aim(Stored.open(run, task), profile, namespace_for(profile, sim))
-    with closing(LivePlant(target.settings, None, say)) as plant:
+    with closing(LivePlant(target.task, target.settings, None, say)) as plant:
         return Checked.of(target.findings + plant.inspect())

@@ -10,9 +10,10 @@ from robot_bridge.link import Role
 from sealegs import serving
 from sealegs.aiming import Consent, Target, aim, namespace_for
 from sealegs.console import say
+from sealegs.opening import open_plant
 from sealegs.run_folder import Stored, WaypointSource
 from sealegs.scores import Measurement, Scores, trial_length
-from sealegs.session import Session, open_plant, open_session
+from sealegs.session import Session, open_session
 
 
 def deploy(

@@ -14,9 +14,10 @@ from sealegs import preview
 from sealegs.aiming import Consent, Target, aim, namespace_for
 from sealegs.console import say
 from sealegs.hil_report import HilReport, Row, earlier_figures
+from sealegs.opening import Motions, open_plant, task_motions
 from sealegs.run_folder import Stored, output_path, write_whole
 from sealegs.scores import trial_length
-from sealegs.session import Motions, Session, open_plant, task_motions
+from sealegs.session import Session
 from sim.rig import CONTROL_PERIOD
 
 CHECKS = ("state", "steps", "delay", "model", "watchdog", "stopping", "task")

@@ -13,8 +13,8 @@ from robot_bridge.plant import LivePlant
 from sealegs.aiming import Consent, Target, aim, answer, namespace_for
 from sealegs.checking import Checked
 from sealegs.console import say
+from sealegs.opening import open_plant
 from sealegs.run_folder import Stored
-from sealegs.session import open_plant
 from sim.rig import CONTROL_PERIOD, Rig
 
 SIDES = ("in front (+x)", "the left (+y)", "above")

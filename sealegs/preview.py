@@ -33,7 +33,7 @@ def rehearsal(target: Target) -> list[tuple[Array, float]]:
 
 def limited(target: Target, start: Array, targets: Array) -> tuple[Array, float]:
     """Targets (T, J) as the limiter lets them through, in the form of `rehearsal`."""
-    limiter, path = target.wiring.rig.limiter(1, target.settings.world.pace), [start]
+    limiter, path = target.wiring.rig.limiter(1, target.settings.pace), [start]
     limiter.reset(np.array([0]), start)
     for row in targets:
         limiter.step(row[None], np.ones(1, bool))
@@ -42,7 +42,7 @@ def limited(target: Target, start: Array, targets: Array) -> tuple[Array, float]
 
 
 def summary(target: Target, motions: Sequence[tuple[Array, float]]) -> str:
-    wiring, pace = target.wiring, target.settings.world.pace
+    wiring, pace = target.wiring, target.settings.pace
     rig, tool = wiring.rig, wiring.rig.scene.tool
     fastest = max(
         np.linalg.norm(np.diff(rig.chain.frames(path)[:, -1, :, 3], axis=0), axis=1).max(initial=0) / seconds

@@ -13,7 +13,7 @@ from curriculum.errors import InputError
 from curriculum.settings import Settings, parse, read_yaml
 from policies.file import Policy
 from sim.arm import Vector
-from sim.tasks.contract import same_task
+from sim.tasks.contract import own_task, same_task
 from sim.world import World
 
 LOCK, PARTIAL = ".lock", ".partial"
@@ -111,7 +111,9 @@ class Stored:
                 raise InputError(
                     f"{path} was trained on {world.task}, not {task}. Leave --task out, or repeat that name."
                 )
-            world = world.model_copy(update={"task": task})
+            own = own_task(task)
+            # Absolute, because the simulated arm runs in another folder.
+            world = world.model_copy(update={"task": f"{own[0].absolute()}:{own[1]}" if own else task})
         elif to_run:
             world.require_inert()
         return cls(policy, world, folder, path)

@@ -1,9 +1,8 @@
 """A policy at work on an arm that has been checked and enabled."""
 
-import gc
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,21 +12,16 @@ from curriculum.errors import InputError, RobotFault
 from curriculum.space import Array
 from policies.keeping import Careful
 from policies.trial import Episode, run_episode
-from robot_bridge.findings import failures
 from robot_bridge.plant import SETTLE_SECONDS, Cancelled, LivePlant
 from robot_bridge.profile import STREAMS
 from robot_bridge.recording import Trace
-from sealegs import preview
 from sealegs.aiming import Consent, Target
 from sealegs.console import say
+from sealegs.opening import open_plant
 from sealegs.run_folder import WaypointSource, read_waypoints, write_whole
 from sealegs.scores import RECORDED_TRIALS, Measurement, measure
 from sim.envs.arm import ArmEnv
-from sim.rig import CONTROL_PERIOD
 from sim.tasks.track import Track
-
-Motions = Callable[[LivePlant], list[tuple[Array, float]]]
-"""All that a command will have the arm do, for the operator's summary."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +156,7 @@ class Session:
             verdict = f"{'hit ' if episode.success[0] else 'miss'} {episode.error[0] * 100:5.1f} cm"
             say(f"Trial {trial + 1} of {trials}, episode {index + 1}: {verdict}", self._quiet)
 
-        world = self._target.settings.world
+        world = self._target.stored.world
         way = "ROS 2" if self._target.wiring.interface in STREAMS else "its driver"
         where = f"{self._target.kind.lower()} arm, through {way}"
         where += ", through waypoints" * bool(world.waypoints) + f", at speed {world.pace:g}" * (world.pace < 1)
@@ -225,48 +219,6 @@ class Session:
     def _tell(self, news: str) -> None:
         say(news, self._quiet)
         self._plant.tell("event", {"event": "adaptation", "detail": news})
-
-
-def task_motions(target: Target) -> Motions:
-    """The way to the start pose, and episodes. Those are rehearsed now, while the stream starts."""
-    episodes = preview.rehearsal(target)
-    return lambda plant: [(plant.mover.home(plant.start), CONTROL_PERIOD), *episodes]
-
-
-@contextmanager
-def open_plant(
-    target: Target,
-    consent: Consent | None,
-    quiet: bool,
-    environment: Mapping[str, str] | None = None,
-    motions: Callable[[Target], Motions] = task_motions,
-    excused: str = "",
-) -> Iterator[LivePlant]:
-    """Check the arm, tell the operator what it will do, and with their consent enable it.
-
-    Without `consent` it stops short of that. The finding named `excused` may fail.
-    """
-    if problem := failures(target.findings):
-        raise InputError(problem)
-    if consent:
-        consent.require_possible(target)
-    with closing(LivePlant(target.recorded(), environment, say)) as plant:
-        planned = None if quiet and (consent is None or consent.yes) else motions(target)
-        if problem := failures([finding for finding in plant.inspect() if finding.name != excused]):
-            raise RobotFault(problem)
-        if planned:
-            say(preview.summary(target, planned(plant)))
-        if consent:
-            consent.obtain(target, plant)
-            plant.enable()
-        # A full collection over all that is loaded takes longer than a control period.
-        gc.freeze()
-        try:
-            yield plant
-        finally:
-            gc.unfreeze()
-        if consent and plant.sample.late:
-            say(f"The policy's target came late in {plant.sample.late} control periods, and the arm braked.", quiet)
 
 
 @contextmanager

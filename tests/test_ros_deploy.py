@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import SEALEGS, run_cli
-from rigging import START, Operator, OutsideArm, assert_slowed_to_rest, running, wait_until, write_profile
+from conftest import ROOT, SEALEGS, run_cli
+from rigging import START, Operator, OutsideArm, assert_slowed_to_rest, running, sim_profile, wait_until, write_profile
 from rosbags.rosbag2 import Reader
 
 import sealegs
 from policies.trial import run_trial
 from robot_bridge.recording import read_trace
 from sealegs.aiming import Consent, aim
+from sealegs.opening import open_plant
 from sealegs.run_folder import Stored
-from sealegs.session import open_plant
 from sim.envs.arm import ArmEnv
 
 pytestmark = pytest.mark.usefixtures("ros")
@@ -115,6 +115,21 @@ class TestMotion:
             session.move(session.joints + 0.4 * np.eye(7)[0])
             motion = session.trace().states[:, 0]
         assert np.diff(motion).min() >= 0 and motion[-1] - motion[0] == pytest.approx(0.4, abs=0.002)
+
+    def test_a_users_own_task_deploys_from_their_folder_and_takes_goals(self, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        Path("reach.py").write_bytes((ROOT / "examples/reach.py").read_bytes())
+        run = sealegs.train("run", task="reach.py:Reach", steps=0, config={"slots": 1}, quiet=True).run
+        options = {"task": "reach.py:Reach", "profile": sim_profile(tmp_path)}
+        with (
+            sealegs.simulate(run, engine="mujoco", **options),
+            sealegs.connect(run, sim=True, yes=True, quiet=True, **options) as session,
+        ):
+            with pytest.raises(sealegs.InputError, match="outside the trained region"):
+                session.go([0.9, 0, 0.2])
+            # Untrained, it stays where it is.
+            error = session.go(goal := [0.55, 0.05, 0.2]).error
+            assert error == pytest.approx(np.linalg.norm(session.tool - goal), abs=0.005) and error > 0.03
 
     def test_track_is_slow_on_a_real_arm_unless_told_otherwise(self, untrained, tmp_path):
         run, peaks = untrained("track"), []
