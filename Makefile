@@ -16,9 +16,9 @@ install: .venv/installed .venv/kernels
 
 # Numba notices a change to a kernel's own file, but not to the files that it draws on.
 # Compiling them here spares the first command the wait.
-.venv/kernels: $(wildcard sim/*.py sim/tasks/*.py) | .venv/installed
-	find sim -name '*.nb[ic]' -delete
-	$(BIN)/python -m sim.warm_up
+.venv/kernels: $(wildcard sim/*.py sim/tasks/*.py policies/alone.py policies/memory.py) | .venv/installed
+	find sim policies -name '*.nb[ic]' -delete
+	$(BIN)/python -m sealegs.warm_up
 	touch $@
 
 # Two of ros2_control's interfaces have no wheels, so the tests have the least of each built against those there are.

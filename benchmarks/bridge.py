@@ -190,19 +190,22 @@ def soak() -> None:
 
     trace = read_trace(session.recording, 7)
     times, commands = trace.command_times, trace.commands
-    print(f"{len(wire):,} commands on the wire, equal to those recorded: {np.array_equal(wire[:, 1:], commands)}")
+    recorded = iter(map(bytes, commands))
+    faithful = all(bytes(row) in recorded for row in wire[:, 1:].copy())
+    print(f"{len(commands):,} commands recorded, {len(wire):,} overheard; all of those, in order: {faithful}")
     print(f"recording: {session.recording.stat().st_size / 1e6:.0f} MB")
-    # Over five commands, since the stamps are good to a quarter of a microsecond. A restart is a new stream.
-    gaps = np.diff(times)
-    velocity = (commands[5:] - commands[:-5]) / (times[5:] - times[:-5])[:, None]
-    acceleration = (velocity[5:] - velocity[:-5]) / ((times[10:] - times[:-10]) / 2)[:, None]
-    worst = np.lib.stride_tricks.sliding_window_view(gaps, 10).max(1)
+    # Over ten commands, since the stamps are good only to a quarter of a microsecond.
+    velocity = (commands[10:] - commands[:-10]) / (times[10:] - times[:-10])[:, None]
+    acceleration = (velocity[10:] - velocity[:-10]) / ((times[20:] - times[:-20]) / 2)[:, None]
+    # A restart begins a new stream, from the measured pose.
+    stream = np.searchsorted([event["time"] for event in trace.events if event.get("state") == "stopped"], times)
+    unbroken = stream[20:] == stream[:-20]
     inside = np.minimum(commands - rig.arm.limit("lower"), rig.arm.limit("upper") - commands).min()
-    fastest = (np.abs(velocity[5:]) / rig.arm.limit("velocity"))[worst < 0.3].max()
-    hardest = (np.abs(acceleration) / rig.arm.limit("acceleration"))[worst < 0.015].max()
+    fastest = (np.abs(velocity[10:]) / rig.arm.limit("velocity"))[unbroken].max()
+    hardest = (np.abs(acceleration) / rig.arm.limit("acceleration"))[unbroken].max()
     print(f"{inside:.2f} rad inside the position limits")
-    print(f"{fastest:.4f} of the velocity limit, and {hardest:.4f} of the acceleration limit")
-    print(f"gaps over 15 ms within a stream: {np.count_nonzero((gaps >= 0.015) & (gaps < 0.3))}")
+    print(f"{fastest:.3f} of the velocity limit, and {hardest:.3f} of the acceleration limit")
+    print(f"the longest gap within a stream: {np.diff(times)[np.diff(stream) == 0].max() * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ python -m benchmarks.slide [--out runs/benchmark] [train] [scores] [corners] [ro
 
 import argparse
 import json
+import shutil
 import statistics
+import tempfile
 from itertools import product
 from pathlib import Path
 
@@ -62,8 +64,10 @@ def corners(out: Path) -> None:
 
 
 def ros(out: Path) -> None:
-    stored = Stored.open(out / "guided-0")
-    over_ros = rehearse(stored, ROS_TRIALS, 0, quiet=True, record=ROS_TRIALS)
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out) as folder:
+        stored = Stored.open(shutil.copy(Path(__file__).parents[1] / "tests/data/slide-v1.safetensors", folder))
+        over_ros = rehearse(stored, ROS_TRIALS, 0, quiet=True, record=ROS_TRIALS)
     in_process = measure_in_simulation(stored, "pybullet", ROS_TRIALS, None, 0, {}, True, slots=1, record=ROS_TRIALS)
     ends = [
         np.array([[shot["object"][-1][:2] for shot in trial["episodes"]] for trial in result.recorded])

@@ -17,10 +17,12 @@ def test_the_demo_runs_through_ros_from_a_built_wheel(ros, tmp_path):
     subprocess.run([*pip, "--target", tmp_path / "site", source], check=True, capture_output=True, timeout=120)
     shutil.rmtree(source)
     # The checkout's compiled kernels, and its files' times by which Numba knows them, spare a minute.
-    for kernel in (ROOT / "sim").rglob("*.nb[ic]"):
+    for kernel in ROOT.glob("[ps]*/**/*.nb[ic]"):
         shutil.copy(kernel, tmp_path / "site" / kernel.relative_to(ROOT))
-    for module in (ROOT / "sim").rglob("*.py"):
+    for module in ROOT.glob("[ps]*/**/*.py"):
         shutil.copystat(module, tmp_path / "site" / module.relative_to(ROOT))
+    with (tmp_path / "site/robot_bridge/supervisor.py").open("a") as module:
+        module.write("print('the installed copy')")
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), os.environ.get("PYTHONPATH", "")])
     }
@@ -31,7 +33,7 @@ def test_the_demo_runs_through_ros_from_a_built_wheel(ros, tmp_path):
     assert (len(scores["success"]), len(scores["error"]), scores["trials"]) == (3, 3, 1)
     assert "Training" in result.stderr and "through ROS 2" in scores["where"]
     assert "through ROS 2" in (tmp_path / "runs/demo/report.html").read_text(encoding="utf-8")
-    assert list((tmp_path / "site/policies").rglob("*.nbi")), "the checkout ran, and not the installed copy"
+    assert "the installed copy" in result.stderr
 
 
 def test_without_ros_the_demo_runs_in_process_and_says_so(tmp_path):

@@ -44,12 +44,14 @@ class TestOneConnection:
         end = start + np.eye(7)[0] * (1.2 if start[0] < 0 else -1.2)
         with meanwhile(arm.has_moved(0.15, since), act), pytest.raises(sealegs.RobotFault, match=words):
             session.move(end)
+        # For the arm to log the last commands.
+        time.sleep(0.2)
         commands = arm.commands(since)
         assert_slowed_to_rest(commands)
         assert np.abs(commands - end).max(1).min() > 0.2
         with pytest.raises(sealegs.RobotFault, match=words):
             session.go(NEAR)
-        assert session.state == "stopped" and len(arm.commands(since)) <= len(commands) + 2
+        assert session.state == "stopped" and len(arm.commands(since)) == len(commands)
         return commands
 
     def test_the_first_command_is_the_measured_pose_and_it_holds_still(self, pair):

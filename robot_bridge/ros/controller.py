@@ -91,7 +91,9 @@ class Controller:
 
     def engage(self) -> bool:
         self._publisher = self._publisher or self._node.create_publisher(self._kind, self.topic, COMMAND_QOS)
-        return bool(self._publisher.get_subscription_count())
+        # All that can hear, since the first to connect may be a bag recorder and not the controller.
+        able = sum(self._qos("", [each]).passed for each in self._node.get_subscriptions_info_by_topic(self.topic))
+        return self._publisher.get_subscription_count() >= max(able, 1)
 
     def write(self, positions: Mapping[str, float], seconds: float) -> None:
         """A trajectory controller is to get there in `seconds`."""

@@ -1,12 +1,20 @@
-"""Compile the Numba kernels ahead of their first use: python -m sim.warm_up"""
+"""Compile the Numba kernels ahead of their first use: python -m sealegs.warm_up"""
 
 from contextlib import closing
 
 import numpy as np
 
+from policies.alone import LoneMemoryAdapter
+from policies.memory import Shape
 from sim.world import TASKS, World, WorldSettings
 
 if __name__ == "__main__":
+    ones = {f"head.{layer}.weight": np.ones((1, 1)) for layer in (0, 2, 4)}
+    ones |= {
+        name: np.ones(1)
+        for name in ("head.0.bias", "head.2.bias", "head.4.bias", "normaliser.mean", "normaliser.variance")
+    }
+    LoneMemoryAdapter(Shape(observations=1, actions=1, width=1, memory=0), ones)
     for name in (name for name, entry in TASKS.items() if entry.arm_task):
         world = World.create(WorldSettings(task=name))
         # Numba takes the arrays of a single arm for other types.
