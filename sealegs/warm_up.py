@@ -4,12 +4,13 @@ from contextlib import closing
 
 import numpy as np
 
+from curriculum.space import Array
 from policies.alone import LoneMemoryAdapter
 from policies.memory import Shape
 from sim.world import TASKS, World, WorldSettings
 
 if __name__ == "__main__":
-    ones = {f"head.{layer}.weight": np.ones((1, 1)) for layer in (0, 2, 4)}
+    ones: dict[str, Array] = {f"head.{layer}.weight": np.ones((1, 1)) for layer in (0, 2, 4)}
     ones |= {
         name: np.ones(1)
         for name in ("head.0.bias", "head.2.bias", "head.4.bias", "normaliser.mean", "normaliser.variance")
