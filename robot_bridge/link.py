@@ -73,6 +73,11 @@ class Goal:
     """Whether it came as waypoints."""
 
 
+def unfinished(number: int, stamp: float, status: str, reason: str | None = None) -> dict[str, Any]:
+    """The result of a goal that did not run to its end."""
+    return {"id": number, "stamp": stamp, "status": status, "success": False, "error": None, "reason": reason}
+
+
 @dataclass(frozen=True)
 class Sample:
     time: float

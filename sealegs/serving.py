@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from curriculum.errors import InputError, RobotFault
-from robot_bridge.link import Goal
+from robot_bridge.link import Goal, unfinished
 from robot_bridge.plant import LivePlant
 from sealegs.aiming import Target
 from sealegs.console import say
@@ -45,14 +45,7 @@ def serve(target: Target, plant: LivePlant, session: Session, quiet: bool) -> Sc
 
 def _outcome(plant: LivePlant, session: Session, goal: Goal) -> dict[str, Any]:
     """Every goal gets one result, even if the process is interrupted on the way."""
-    result = {
-        "id": goal.number,
-        "stamp": goal.stamp,
-        "status": "cancelled",
-        "success": False,
-        "error": None,
-        "reason": None,
-    }
+    result = unfinished(goal.number, goal.stamp, "cancelled")
     try:
         result |= asdict(session.attempt(goal.points, goal.path, fresh=False))
     except InputError as error:

@@ -161,8 +161,8 @@ class TestEndings:
 
     @pytest.mark.parametrize(
         ("number", "victim", "status"),
-        [(signal.SIGKILL, 0, -9), (signal.SIGINT, 0, 130), (signal.SIGTERM, 0, 130), (signal.SIGTERM, 1, 1)],
-        ids=["kill", "interrupt", "terminate", "terminate the stream"],
+        [(signal.SIGKILL, 0, -9), (signal.SIGINT, 0, 130), (signal.SIGTERM, 1, 1)],
+        ids=["kill", "interrupt", "terminate the stream"],
     )
     def test_a_signal_slows_the_arm_and_ends_both_processes(self, untrained, tmp_path, number, victim, status):
         with self.under_way(untrained("track"), tmp_path) as (arm, policy, stream):

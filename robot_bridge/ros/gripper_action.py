@@ -12,16 +12,21 @@ from robot_bridge.sensors import Sensors
 from robot_bridge.wiring import Wiring
 
 
+def gripper_command() -> Any:
+    try:
+        from control_msgs.action import GripperCommand
+    except ImportError:
+        raise InputError("A gripper action needs control_msgs. Install it, and source your ROS 2 setup.") from None
+    return GripperCommand
+
+
 class GripperAction:
     def __init__(self, ros: Ros, wiring: Wiring, sensors: Sensors) -> None:
-        try:
-            from control_msgs.action import GripperCommand
-        except ImportError:
-            raise InputError("A gripper action needs control_msgs. Install it, and source your ROS 2 setup.") from None
+        kind = gripper_command()
         gripper = wiring.profile.gripper
         assert wiring.rig.gripper
         self._name = wiring.topic(f"{gripper.controller}/{gripper.action}")
-        self._client, self._goal = ActionClient(ros.node, GripperCommand, self._name), GripperCommand.Goal
+        self._client, self._goal = ActionClient(ros.node, kind, self._name), kind.Goal
         self._effort = wiring.rig.gripper.force if gripper.max_effort is None else gripper.max_effort
         self._finger, self._sensors = next(iter(wiring.fingers)), sensors
         self.problem: str | None = None

@@ -13,7 +13,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from curriculum.errors import InputError
-from robot_bridge.link import NEXT_TRIAL, RESET_OBJECT, Goal
+from robot_bridge.link import NEXT_TRIAL, RESET_OBJECT, Goal, unfinished
 from robot_bridge.ros.messages import pose_of, seconds_of
 from robot_bridge.ros.node import Ros
 from robot_bridge.sensors import Sensors
@@ -133,7 +133,7 @@ class Panel:
                 raise InputError(f"No more than {MOST_GOALS} goals may wait, of up to {MAX_WAYPOINTS} waypoints each.")
             frame = self._sensors.frame(message.header.frame_id, "The goal")
         except InputError as error:
-            self._dismiss(self._count, stamp, "refused", str(error))
+            self.report(unfinished(self._count, stamp, "refused", str(error)))
         else:
             points = np.reshape([pose_of(pose)[:3] for pose in (message.poses if path else [message.pose])], (-1, 3))
             with np.errstate(invalid="ignore"):
@@ -142,7 +142,4 @@ class Panel:
     def _drop_goals(self, reason: str) -> None:
         while self._goals:
             goal = self._goals.popleft()
-            self._dismiss(goal.number, goal.stamp, "cancelled", reason)
-
-    def _dismiss(self, number: int, stamp: float, status: str, reason: str) -> None:
-        self.report({"id": number, "stamp": stamp, "status": status, "success": False, "error": None, "reason": reason})
+            self.report(unfinished(goal.number, goal.stamp, "cancelled", reason))

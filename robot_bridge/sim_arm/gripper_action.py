@@ -4,7 +4,7 @@ from typing import Any
 
 from rclpy.action import ActionServer
 
-from curriculum.errors import InputError
+from robot_bridge.ros.gripper_action import gripper_command
 from robot_bridge.sim_arm.body import Body
 
 STALL_SECONDS = 0.5
@@ -16,16 +16,12 @@ class GripperServer:
     """A new goal takes the place of the one before. A goal ends when it is reached, or when the fingers stall."""
 
     def __init__(self, node: Any, name: str, body: Body) -> None:
-        try:
-            from control_msgs.action import GripperCommand
-        except ImportError:
-            raise InputError("A gripper action needs control_msgs. Install it, and source your ROS 2 setup.") from None
         finger, (closed, wide) = next(iter(body.wiring.fingers.items()))
-        self._body, self._kind, self._column = body, GripperCommand, body.names.index(finger)
+        self._body, self._kind, self._column = body, gripper_command(), body.names.index(finger)
         self._tolerance = REACHED * abs(wide - closed)
         self._goal: Any = None
         self._anchor = self._still = 0.0
-        self._server = ActionServer(node, GripperCommand, name, self._conclude, handle_accepted_callback=self._begin)
+        self._server = ActionServer(node, self._kind, name, self._conclude, handle_accepted_callback=self._begin)
 
     def advance(self, seconds: float) -> None:
         if self._goal is None:
