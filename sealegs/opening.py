@@ -52,5 +52,3 @@ def open_plant(
             yield plant
         finally:
             gc.unfreeze()
-        if consent and plant.sample.late:
-            say(f"The policy's target came late in {plant.sample.late} control periods, and the arm braked.", quiet)

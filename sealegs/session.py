@@ -160,9 +160,12 @@ class Session:
         way = "ROS 2" if self._target.wiring.interface in STREAMS else "its driver"
         where = f"{self._target.kind.lower()} arm, through {way}"
         where += ", through waypoints" * bool(world.waypoints) + f", at speed {world.pace:g}" * (world.pace < 1)
+        before = self._plant.sample.late
         with self._guard():
             measurement = measure(self._env, self._adapter, where, trials, episodes, seed, on_episode, False, record)
             self._plant.put_down()
+            if late := self._plant.sample.late - before:
+                say(f"The policy's target came late in {late} control periods, and the arm braked. Free up the CPU.")
             return replace(measurement, scores=replace(measurement.scores, recording=str(self.recording)))
         raise RobotFault("The trials were cancelled.")
 
