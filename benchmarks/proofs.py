@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import sealegs
+from benchmarks import gradient_proofs
 from curriculum.adr import Adr, AdrSettings
 from curriculum.base import Curriculum, Outcomes
 from curriculum.errors import choose
@@ -98,7 +99,7 @@ def adr(seed: int) -> tuple[Result, Result]:
     return score(Adr), score(OneLevel)
 
 
-PROOFS = {"adr": adr, "rl2": rl2}
+PROOFS = {"adr": adr, "rl2": rl2} | gradient_proofs.PROOFS
 
 
 def main(names: Sequence[str]) -> int:

@@ -15,7 +15,7 @@ from curriculum.errors import InputError, choose
 from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings, parse
 from curriculum.space import Array, Ranges
-from policies.keeping import Adapted
+from policies.keeping import Adapted, lasting
 from policies.trial import Adapter
 
 KEY = "sealegs"
@@ -23,7 +23,10 @@ KEY = "sealegs"
 VERSION = 1
 LEARNED = "adapted/"
 """Begins the names of the tensors that hold what a policy has learned on an arm."""
-ADAPTERS = {"memory": (("policies.adapters", "MemoryAdapter"), ("policies.alone", "LoneMemoryAdapter"))}
+ADAPTERS = {
+    "memory": (("policies.adapters", "MemoryAdapter"), ("policies.alone", "LoneMemoryAdapter")),
+    "gradient": (("policies.gradient.adapter", "GradientAdapter"),) * 2,
+}
 """For each kind, the class that runs many trials and the class that runs one."""
 
 
@@ -115,4 +118,4 @@ class Policy:
     def adapted(self, state: dict[str, Array], episodes: int) -> "Policy":
         """A policy that starts each trial from an adapter's `state`, which took that many more episodes."""
         header = self.header.model_copy(update={"adapted_episodes": self.header.adapted_episodes + episodes})
-        return Policy(header, self.tensors | {LEARNED + name: array for name, array in state.items()})
+        return Policy(header, self.tensors | {LEARNED + name: array for name, array in lasting(state).items()})

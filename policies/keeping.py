@@ -7,15 +7,23 @@ import numpy as np
 
 from curriculum.errors import InputError
 from curriculum.space import Array
-from policies.trial import Adapter, Episode
+from policies.trial import PENDING, Adapter, Episode
 
 WORSE = 2.0
 """A miss counts against adapting once its error is this many times that of the last hit, or of the best miss since."""
 
 
+def lasting(state: dict[str, Array]) -> dict[str, Array]:
+    return {name: array for name, array in state.items() if not name.startswith(PENDING)}
+
+
 class Wrapped:
     def __init__(self, inner: Adapter) -> None:
         self.inner = inner
+
+    @property
+    def exploring(self) -> bool:
+        return self.inner.exploring
 
     def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
         self.inner.reset(count, demos)
@@ -39,7 +47,7 @@ class Adapted(Wrapped):
     def __init__(self, inner: Adapter, learned: dict[str, Array]) -> None:
         super().__init__(inner)
         inner.reset(1)
-        if {k: np.shape(v) for k, v in inner.state().items()} != {k: v.shape for k, v in learned.items()}:
+        if {k: np.shape(v) for k, v in lasting(inner.state()).items()} != {k: v.shape for k, v in learned.items()}:
             raise InputError("What the policy has learned on an arm does not fit its network. Copy the file again.")
         self._learned = learned
 
@@ -81,6 +89,8 @@ class Careful(Wrapped):
         hit, error, best = bool(episodes[-1].success[0]), float(episodes[-1].error[0]), self._best
         if reason := self._misleading():
             self._tell(f"This episode is not learned from: {reason}.")
+        elif self.exploring:
+            self._learn(episodes)
         elif best and not hit and error > WORSE * best.error:
             self._tell(f"Adapting made it worse, from {best.error * 100:.1f} to {error * 100:.1f} cm. Rolling back.")
             self._settled, self.learned, self._best, self._held = best.state, best.learned, None, True
@@ -88,6 +98,9 @@ class Careful(Wrapped):
             # A state that was gone back to is kept while it works. If it misses too, the world has changed.
             if best is None or hit or error < best.error:
                 self._best = _Mark(self._settled, self.learned, error)
-            super().update(episodes)
-            self._settled, self.learned, self._held = self.state(), self.learned + 1, False
+            self._learn(episodes)
         self.forget()
+
+    def _learn(self, episodes: Sequence[Episode]) -> None:
+        super().update(episodes)
+        self._settled, self.learned, self._held = self.state(), self.learned + 1, False

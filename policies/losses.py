@@ -30,3 +30,8 @@ def clipped_surrogate(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor,
     """PPO's loss: no gain from moving an action's probability by more than `clip`."""
     ratio = (log_prob - old_log_prob).clamp(max=20).exp()
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+
+
+def evolution_gradient(noise: Tensor, scores: Tensor, size: float) -> Tensor:
+    """The gradient of a smoothed score, from scores (P, 2) at plus and at minus `size` times unit noise (P, ...)."""
+    return torch.tensordot(scores[:, 0] - scores[:, 1], noise, 1) / (2 * size * len(noise))

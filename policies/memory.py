@@ -37,6 +37,7 @@ class Remembering:
     """All of an `Adapter` but `act`."""
 
     kind = "memory"
+    exploring = False
 
     def __init__(self, shape: Shape) -> None:
         self._shape = shape

@@ -46,6 +46,11 @@ def mlp(inputs: int, width: int, outputs: int, last_gain: float) -> nn.Sequentia
     return nn.Sequential(layers[0], nn.ELU(), layers[1], nn.ELU(), layers[2])
 
 
+def gaussian_log_prob(mean: Tensor, log_std: Tensor, action: Tensor) -> Tensor:
+    scaled = (action - mean) / log_std.exp()
+    return (-(scaled**2) / 2 - log_std - math.log(2 * math.pi) / 2).sum(-1)
+
+
 class Gaussian(nn.Module):
     """Continuous actions, with a learned spread that does not depend on the state."""
 
@@ -60,8 +65,7 @@ class Gaussian(nn.Module):
         return output + self.log_std.exp() * torch.randn(output.shape, generator=noise)
 
     def log_prob(self, output: Tensor, action: Tensor) -> Tensor:
-        scaled = (action - output) / self.log_std.exp()
-        return (-(scaled**2) / 2 - self.log_std - math.log(2 * math.pi) / 2).sum(-1)
+        return gaussian_log_prob(output, self.log_std, action)
 
     def entropy(self, output: Tensor) -> Tensor:
         return (self.log_std + math.log(2 * math.pi * math.e) / 2).sum().expand(output.shape[:-1])

@@ -9,6 +9,9 @@ import numpy as np
 from curriculum.meta_env import MetaEnv
 from curriculum.space import Array
 
+PENDING = "pending/"
+"""Begins the names of those parts of an adapter's state that a saved policy leaves out: work that is under way."""
+
 
 @dataclass(frozen=True)
 class Episode:
@@ -56,6 +59,10 @@ def unblown(trial: Sequence[Episode]) -> Array:
 
 class Adapter(Protocol):
     """A trained policy with its means of adapting, running N trials at once."""
+
+    @property
+    def exploring(self) -> bool:
+        """Whether the next episode is for finding out, and so is no measure of what has been learned."""
 
     def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
         """Forget everything, and begin `count` trials."""

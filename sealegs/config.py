@@ -12,6 +12,7 @@ from curriculum.adr import AdrSettings
 from curriculum.errors import InputError
 from curriculum.settings import merged, parse, read_yaml
 from curriculum.space import Ranges
+from policies.learners import BY_GRADIENT
 from robot_bridge.processes import fetch_description
 from sim.description.built_in import BUILT_IN
 from sim.description.settings import is_topic
@@ -73,6 +74,9 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
     }
     if config.minutes is None:
         defaults["steps"] = task.steps
+    if (config.algo or task.algo) in BY_GRADIENT:
+        defaults |= task.by_gradient
+        config = config.model_copy(update={"learner": defaults.get("learner", {}) | config.learner})
     config = config.model_copy(update={k: v for k, v in defaults.items() if getattr(config, k) is None})
     for key, value in stored or ():
         if key == "task" and same_task(config.chosen_task, value):

@@ -56,8 +56,9 @@ class Runner:
         began = time.monotonic() - self.total("seconds")
         while self.progress < 1:
             seed = derive(Stream.TRAINING, self.config.seed, len(self.history))
-            draws = self.curriculum.sample(np.random.default_rng([seed, 1]), self.learner.env.num_envs)
-            phase, progress = self._phase()
+            (phase, progress), slots = self._phase(), self.learner.env.num_envs
+            draws = self.curriculum.sample(np.random.default_rng([seed, 1]), slots // phase.together)
+            draws = draws.take(np.arange(slots) // phase.together)
             row = self._account(draws, phase.name, phase.iterate(draws, seed, progress))
             self.history.append(row | {"seconds": time.monotonic() - began, "clock": time.time()})
             if self.progress >= 1 or time.monotonic() - saved >= CHECKPOINT_SECONDS:

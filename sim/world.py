@@ -1,7 +1,7 @@
 """A task and all that it runs in, as plain data from which its environments are built."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from curriculum.settings import Settings
 from curriculum.space import Parameter, Ranges, Space
 from sim.arm import Arm, Vector
 from sim.description.settings import Robot
-from sim.envs import bandit
 from sim.envs.arm import ArmEnv
+from sim.envs.bandit import Bandit
 from sim.envs.gym import GymEnv, GymSettings
+from sim.envs.points import Corners, Navigation, Semicircle
 from sim.planning import plan
 from sim.plant import SimulatedPlant
 from sim.rig import CONTROL_PERIOD, TASK_PARAMETERS, Rig, arm_parameters
@@ -39,14 +40,30 @@ class Entry:
     slots: int
     steps: int
     arm_task: type[Task] | None = None
+    env: type[Bandit | Navigation] = Bandit
+    """For a task without an arm."""
+    by_gradient: Mapping[str, Any] = field(default_factory=lambda: {"episodes": 11})
+    """What differs for a learner that adapts by gradient steps, as keys of a config."""
+
+
+STRIKES = {"episodes": 11, "slots": 512, "learner": {"noise_floor": 0.1}}
+WANDERS = {"rollouts": 20, "mirrored": False, "spread": 0.6, "shrink": 0.8, "earlier": 1.0, "rate_learning_rate": 0.02}
+
+
+def _point(algo: str, env: type[Navigation], steps: int, **learner: float) -> Entry:
+    by_gradient = {"episodes": 61, "learner": WANDERS | learner}
+    return Entry(algo, episodes=4, slots=400, steps=steps, env=env, by_gradient=by_gradient)
 
 
 TASKS = {
-    "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide),
+    "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide, by_gradient=STRIKES),
     "track": Entry("guided", episodes=3, slots=128, steps=4_000_000, arm_task=Track),
     "push": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Push),
     "pick": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Pick),
     "bandit": Entry("rl2", episodes=10, slots=1024, steps=4_000_000),
+    "navigation": _point("maml", Navigation, 10_000_000, learning_rate=0.005, spread_learning_rate=0.003),
+    "corners": _point("promp", Corners, 2_000_000, learning_rate=0.01, spread_learning_rate=0.01),
+    "semicircle": _point("maesn", Semicircle, 5_000_000, learning_rate=0.01, spread_learning_rate=0.01, discount=0.9),
 }
 GYM_ENTRY = Entry("rl2", episodes=2, slots=16, steps=500_000)
 OWN_ENTRY = Entry("guided", episodes=3, slots=128, steps=3_000_000)
@@ -128,7 +145,7 @@ class World(Settings):
         if self.task.startswith(GYM):
             return Space(tuple(Parameter(name, *ends) for name, ends in ranges.items()))
         if self.arm is None:
-            return bandit.SPACE.with_ranges(ranges)
+            return entry(self.task).env.SPACE.with_ranges(ranges)
         factors, own = {"object.mass": self.layout.mass_scale, "object.size": self.layout.scale}, []
         task_ranges = self._kind().ranges
         for name, ends in task_ranges.items():
@@ -169,7 +186,7 @@ class World(Settings):
         if self.task.startswith(GYM):
             return GymEnv(self.task.removeprefix(GYM), self.gym, space, count)
         if self.arm is None:
-            return bandit.Bandit(space, count)
+            return entry(self.task).env(space, count)
         task, rig = self.set_up()
         if rig.gripper and "object.size" in space.names and space["object.size"].high > 0.9 * rig.gripper.opening:
             raise InputError(

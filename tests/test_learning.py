@@ -11,7 +11,7 @@ from gymnasium import spaces
 import sealegs
 from curriculum.registry import CURRICULA
 from policies.adapters import MemoryAdapter
-from policies.learners import LEARNERS, learner_class
+from policies.learners import BY_GRADIENT, LEARNERS, learner_class
 from policies.learners.base import Phase
 from policies.learners.ppo import Rl2
 from policies.losses import advantages, clipped_surrogate
@@ -139,10 +139,11 @@ def test_every_learner_trains_saves_and_runs_alone_in_a_new_process(algo, tmp_pa
 @pytest.mark.parametrize("algo", LEARNERS)
 @pytest.mark.parametrize("curriculum", CURRICULA)
 def test_every_learner_trains_under_every_curriculum(algo, curriculum, tmp_path):
-    done = sealegs.train(tmp_path, task="bandit", algo=algo, curriculum=curriculum, steps=6000, quiet=True)
-    low, high = done.ranges["payout.0"]
+    task, name, ends = ("corners", "corner.x", (-1, 1)) if algo in BY_GRADIENT else ("bandit", "payout.0", (0, 1))
+    done = sealegs.train(tmp_path, task=task, algo=algo, curriculum=curriculum, steps=6000, quiet=True)
+    low, high = done.ranges[name]
     assert done.steps >= 6000
-    assert {"none": low == high, "uniform": (low, high) == (0, 1), "adr": 0 < low <= high < 1}[curriculum]
+    assert {"none": low == high, "uniform": (low, high) == ends, "adr": ends[0] < low <= high < ends[1]}[curriculum]
 
 
 def test_rl2_learns_to_adapt_on_the_bandit(tmp_path):

@@ -58,6 +58,21 @@ class TestRehearsals:
         assert Path(scores["adapted"]).parent == slide.parent and slide.read_bytes() == original
         assert len(list(tmp_path.glob("slide-adapted-*.safetensors"))) == 2
 
+    def test_a_gradient_step_on_the_arm_comes_after_its_exploring_episodes(self, tmp_path):
+        run = sealegs.train(tmp_path / "run", task="track", algo="maml", steps=0, config={"slots": 4}, quiet=True).run
+        profile, stages = sim_profile(tmp_path), []
+        with (
+            sealegs.simulate(run, profile=profile, engine="mujoco"),
+            sealegs.connect(run, profile=profile, **QUIETLY) as arm,
+        ):
+            for y in (0.03, 0):
+                arm.go([0.5, y, 0.2])
+                stages.append(Stored.open(arm.save()).policy.tensors)
+        assert [(each["adapted/stage"].item(), each["adapted/adapted"].any()) for each in stages] == [
+            (0, False),
+            (1, True),
+        ]
+
     def test_push_in_slow_motion_on_a_users_arm_with_a_goal_of_the_users(self, untrained, tmp_path):
         run, profile = untrained("push", True), sim_profile(tmp_path, interface="trajectory", use_sim_time=True)
         layout = Stored.open(run).world.layout

@@ -10,7 +10,14 @@ if TYPE_CHECKING:
     from curriculum.meta_env import MetaEnv
     from policies.learners.base import Learner
 
-LEARNERS = {"dr": "ppo.DomainRandomization", "guided": "guided.Guided", "rl2": "ppo.Rl2"}
+BY_GRADIENT = {
+    "es-maml": "es_maml.EsMaml",
+    "gmps": "gmps.Gmps",
+    "maesn": "maesn.Maesn",
+    "maml": "maml.Maml",
+    "promp": "maml.Promp",
+}
+LEARNERS = {"dr": "ppo.DomainRandomization", "guided": "guided.Guided", "rl2": "ppo.Rl2"} | BY_GRADIENT
 
 
 def learner_class(name: str) -> "Callable[[MetaEnv, int, dict[str, Any]], Learner]":

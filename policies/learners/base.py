@@ -29,6 +29,8 @@ class Phase:
     """Of the whole budget."""
     iterate: Callable[[Draws, int, float], Iteration]
     """Given draws, a seed and the progress through this phase (0 to 1), learn from one batch."""
+    together: int = 1
+    """How many slots in a row share each draw."""
 
 
 class Learner(nn.Module, ABC):

@@ -7,18 +7,17 @@ working the parameters out from what it has seen. Unlike `rl2`, it never learns 
 
 from typing import Any
 
-import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
 from curriculum.settings import parse
-from curriculum.space import Array, Draws
+from curriculum.space import Draws
 from policies.learners.base import Iteration, Phase
 from policies.learners.on_policy import Loss, OnPolicy, OnPolicySettings, Steps
-from policies.learners.ppo import DomainRandomization, PpoSettings
+from policies.learners.ppo import PpoSettings
+from policies.learners.teacher import Teacher
 from policies.sequences import Sequences
 from policies.trial import Episode
 
@@ -31,39 +30,12 @@ class GuidedSettings(OnPolicySettings):
     teacher: PpoSettings = PpoSettings()
 
 
-class Revealed(MetaEnv):
-    """An environment with its true parameters at the end of each observation."""
-
-    def __init__(self, env: MetaEnv) -> None:
-        super().__init__(env.space, env.num_envs, env.signature[0] + len(env.space), env.single_action_space)
-        self._env, self.exploration, self.discount = env, env.exploration, env.discount
-
-    def set_draws(self, draws: Draws) -> None:
-        super().set_draws(draws)
-        self._env.set_draws(draws)
-
-    def _begin(self, rows: Array, seed: int | None) -> Array:
-        observation, self._inner = self._env.reset(
-            seed=seed, options={"reset_mask": np.isin(range(self.num_envs), rows)}
-        )
-        return np.hstack([observation, self.hidden])
-
-    def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
-        observation, reward, terminated, truncated, self._inner = self._env.step(actions)
-        return np.hstack([observation, self.hidden]), reward, terminated, truncated
-
-    def _info(self) -> dict[str, Any]:
-        return self._inner
-
-
 class Guided(OnPolicy):
     settings: GuidedSettings
 
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
-        if not len(env.space):
-            raise InputError("`guided` needs hidden parameters to tell its teacher. Set `ranges`, or use `rl2`.")
         super().__init__(env, episodes, parse(GuidedSettings, settings, "learner"), remembers=True)
-        self.teacher = DomainRandomization(Revealed(env), 1, self.settings.teacher.model_dump())
+        self.teacher = Teacher(env, self.settings.teacher)
         self.optimiser = self._adam(self.actor)
 
     def recipe(self) -> list[Phase]:
@@ -79,9 +51,7 @@ class Guided(OnPolicy):
         seen = steps.inputs[..., : self.actor.shape.observations]
         hidden = torch.from_numpy(self.env.hidden).expand(len(seen), -1, -1)
         answer = torch.zeros(*used.shape, self.actor.actions.code_size)
-        with torch.no_grad():
-            teacher = self.teacher.actor
-            answer[used] = teacher.head(teacher.features(torch.cat([seen[used], hidden[used]], -1))[0])
+        answer[used] = self.teacher.answer(seen[used], hidden[used])
 
         def loss(features: Tensor, at: Steps) -> tuple[Tensor, dict[str, Tensor]]:
             imitation = self.actor.actions.distance(self.actor.head(features), answer[at]).mean()

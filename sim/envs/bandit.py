@@ -7,11 +7,12 @@ from curriculum.meta_env import MetaEnv
 from curriculum.space import Array, Parameter, Space
 
 ARMS = 5
-SPACE = Space(tuple(Parameter(f"payout.{arm}", 0, 1, valid=(0, 1)) for arm in range(ARMS)))
 
 
 class Bandit(MetaEnv):
     """A pull succeeds when it pays."""
+
+    SPACE = Space(tuple(Parameter(f"payout.{arm}", 0, 1, valid=(0, 1)) for arm in range(ARMS)))
 
     def __init__(self, space: Space, count: int) -> None:
         super().__init__(space, count, 1, MultiDiscrete([ARMS]))

@@ -1,0 +1,49 @@
+"""A policy that is trained with the true parameters in its observation, for others to imitate."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from curriculum.errors import InputError
+from curriculum.meta_env import MetaEnv
+from curriculum.space import Array, Draws
+from policies.learners.ppo import DomainRandomization, PpoSettings
+
+
+class Revealed(MetaEnv):
+    """An environment with its true parameters at the end of each observation."""
+
+    def __init__(self, env: MetaEnv) -> None:
+        super().__init__(env.space, env.num_envs, env.signature[0] + len(env.space), env.single_action_space)
+        self._env, self.exploration, self.discount = env, env.exploration, env.discount
+
+    def set_draws(self, draws: Draws) -> None:
+        super().set_draws(draws)
+        self._env.set_draws(draws)
+
+    def _begin(self, rows: Array, seed: int | None) -> Array:
+        observation, self._inner = self._env.reset(
+            seed=seed, options={"reset_mask": np.isin(range(self.num_envs), rows)}
+        )
+        return np.hstack([observation, self.hidden])
+
+    def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
+        observation, reward, terminated, truncated, self._inner = self._env.step(actions)
+        return np.hstack([observation, self.hidden]), reward, terminated, truncated
+
+    def _info(self) -> dict[str, Any]:
+        return self._inner
+
+
+class Teacher(DomainRandomization):
+    def __init__(self, env: MetaEnv, settings: PpoSettings) -> None:
+        if not len(env.space):
+            raise InputError("This learner needs hidden parameters to tell its teacher. Set `ranges`, or use `rl2`.")
+        super().__init__(Revealed(env), 1, settings.model_dump())
+
+    @torch.no_grad()
+    def answer(self, observation: Tensor, hidden: Tensor) -> Tensor:
+        """Its network's output for observations (M, D) and true parameters (M, P)."""
+        return self.actor.head(self.actor.features(torch.cat([observation, hidden], -1))[0])
