@@ -44,7 +44,7 @@ def returns(
 
 
 def as_published(scores: Array) -> Result:
-    return f"returns {scores.round(1).tolist()}", bool((scores >= 1.1 * PUBLISHED).all())
+    return f"returns {scores.astype(float).round(1).tolist()}", bool((scores >= 1.1 * PUBLISHED).all())
 
 
 def apart(proof: Array, ablation: Array, mark: float, gap: float) -> tuple[Result, Result]:

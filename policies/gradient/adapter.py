@@ -10,9 +10,10 @@ from torch import Tensor
 from curriculum.errors import InputError
 from curriculum.settings import parse
 from curriculum.space import Array
-from policies.gradient.inner import Batch, Rollouts, adapt
+from policies.gradient.inner import Batch, Rollouts, adapt, descend
 from policies.gradient.network import Plan, Plastic
 from policies.memory import MISFIT
+from policies.threads import one_torch_thread
 from policies.trial import PENDING, Episode
 
 
@@ -36,6 +37,8 @@ class GradientAdapter:
             policy.load_state_dict({name: torch.from_numpy(array) for name, array in tensors.items()})
         except RuntimeError:
             raise InputError(MISFIT) from None
+        # The first use of torch.func takes over a second, for which the arm should not wait.
+        descend(torch.sum, torch.zeros(1), 0.0)
         return cls(policy)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -116,7 +119,7 @@ class GradientAdapter:
             rollouts, each = self.rollouts[-1], plan.rollouts
         else:
             rollouts, each = Rollouts(*(_side_by_side(parts, rows) for parts in zip(*self.rollouts, strict=True))), 1
-        with torch.no_grad():
+        with torch.no_grad(), one_torch_thread():
             adapted = adapt(self.policy, torch.from_numpy(self._adapted[rows[::each]]), Batch.of(plan, rollouts), stage)
         self._adapted[rows], self._stage[rows] = adapted.numpy().repeat(each, 0), stage + 1
 

@@ -52,7 +52,7 @@ class EsMaml(ByGradient):
         changes = size * torch.stack([noise, -noise], 1).flatten(0, 1).repeat_interleave(s.rollouts, 0)
         self.env.set_draws(draws)
         trial = run_trial(self.env, Population(policy, seed, changes), policy.plan.steps + 1, seed)
-        sound = unblown(trial).reshape(pairs, -1).all(1)
+        sound: Array = unblown(trial).reshape(pairs, -1).min(1)
         if not sound.any():
             return Iteration(trial, {})
         returns = trial[-1].reward.sum(0) + s.earlier * sum(episode.reward.sum(0) for episode in trial[1:-1])
