@@ -81,6 +81,7 @@ class LivePlant:
     def look(self, target: Array | None = None, grip: float | None = None, errand: Errand | None = None) -> Sample:
         """The same, but a fault or a cancellation only shows in the sample."""
         if self._owed:
+            self._owed = False
             self.stream.receive(ANSWER_SECONDS)
         self._owed, before = True, getattr(self, "sample", None)
         try:

@@ -96,6 +96,8 @@ class Stream:
         if problem := failures(self._findings()):
             return problem
         self._supervisor.enable(now := self._now())
+        # A policy that slept through the fault must not go on with its old episode.
+        self._cancels += 1
         self._grip, self._deaf_since = Grip(self._wiring, self._sensors.others, now), math.inf
         return ""
 

@@ -118,5 +118,16 @@ class TestService:
             operator.until(lambda: operator.call("/sealegs/reset").success)
             application.send(near)
             assert application.results()[0]["error"] < 0.02
+
+            # A policy that hangs, and wakes only after the reset.
+            since = len(arm.commands())
+            application.send(far)
+            operator.until(arm.has_moved(0.05, since))
+            process.send_signal(signal.SIGSTOP)
+            operator.until(lambda: operator.call("/sealegs/reset").success)
+            operator.idle(0.2)
+            since = len(arm.commands())
+            process.send_signal(signal.SIGCONT)
+            assert application.results()[0]["status"] == "cancelled" and np.ptp(arm.commands(since), axis=0).max() == 0
             process.terminate()
             assert len(json.loads(process.communicate(timeout=20)[0])["error"]) == 2 and process.returncode == 0
