@@ -49,7 +49,7 @@ def test_every_fault_is_named_at_once_with_its_remedy(slide, tmp_path):
     expected = {
         "table": ["0.05", "--profile"],
         "limits": ["velocity", "panda_joint1"],
-        "rate": ["20 Hz", "publish rate"],
+        "rate": ["40 are needed", "publish rate"],
         "pose": ["panda_joint4", "Jog"],
         "qos": ["latched", "volatile"],
         "interpolation": ["measured state", "interpolate_from_desired_state", "open_loop_control"],
@@ -58,7 +58,9 @@ def test_every_fault_is_named_at_once_with_its_remedy(slide, tmp_path):
         "program": ["not running", "pendant"],
     }
     assert failed.keys() == expected.keys()
-    assert all(word in failed[name] for name, words in expected.items() for word in words), failed
+    assert not [(word, failed[name]) for name, words in expected.items() for word in words if word not in failed[name]]
+    # Counted over two seconds, from an arm that shares the machine.
+    assert int(failed["rate"].split(" Hz")[0].split()[-1]) == pytest.approx(20, abs=4)
 
 
 def test_nothing_there_is_a_timed_error_that_lists_what_was_found(untrained, tmp_path):

@@ -28,7 +28,7 @@ class Asker:
 
     def __init__(self, client: Any, request: Any) -> None:
         self._client, self._request = client, request
-        self._future: Any = None
+        self._futures: list[Any] = []
         self._sent = 0.0
 
     @property
@@ -36,14 +36,17 @@ class Asker:
         return bool(self._client.service_is_ready())
 
     def reply(self) -> Any:
-        if self._future and self._future.done():
-            return self._future.result()
-        if self.offered and (self._future is None or time.monotonic() - self._sent > ANSWER_SECONDS):
-            self._future, self._sent = self._client.call_async(self._request), time.monotonic()
+        # To any of the calls: a slow server may answer each only after the next was made.
+        for future in self._futures:
+            if future.done():
+                return future.result()
+        if self.offered and (not self._futures or time.monotonic() - self._sent > ANSWER_SECONDS):
+            self._futures.append(self._client.call_async(self._request))
+            self._sent = time.monotonic()
         return None
 
     def forget(self) -> None:
-        self._future = None
+        self._futures = []
 
 
 class Controller:
