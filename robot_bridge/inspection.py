@@ -107,7 +107,7 @@ class Inspection:
         sensors, profile = self._sensors, self._wiring.profile
         if trouble := sensors.trouble(now).get("frames"):
             # The arm's description may yet arrive with that frame.
-            return Finding("frames", trouble, "Then try again.", pending=now - self._since < WATCH)
+            return Finding("frames", trouble, "Then try again.", pending=now - self._since < LONG_WATCH)
         if now - sensors.object_arrived > profile.object_timeout:
             detail = f"No object pose comes on {self._wiring.topic(profile.object_topic)}."
             return Finding("object", detail, "Start its publisher, or set object_topic in the profile.", pending=True)

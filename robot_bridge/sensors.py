@@ -108,6 +108,11 @@ class Sensors:
         if self.recorder:
             self.recorder.pose(now, self.object_pose)
 
+    def hear_frames(self, frames: dict[str, Array]) -> None:
+        """Each (4, 4) in the root frame. A pose that came before them is no longer held against the arm."""
+        self.frames = frames | self.frames
+        self._trouble.pop("frames", None)
+
     def hear_program(self, running: bool, now: float) -> None:
         if self.running and not running:
             self._trouble["program"] = "The robot's program has stopped.", now

@@ -251,7 +251,9 @@ class Stream:
                 return findings
 
     def _findings(self) -> list[Finding]:
-        findings = self._inspection.findings(self._now()) + (self._ears.findings() if self._ros else [])
+        # First, because the description may name the frame that the object is in.
+        described = self._ears.findings() if self._ros else []
+        findings = self._inspection.findings(self._now()) + described
         return [*findings, Finding("driver", self._error, "Mend it, or check the arm.")] if self._error else findings
 
     def _idle(self) -> None:

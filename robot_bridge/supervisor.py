@@ -27,6 +27,8 @@ HISTORY = 100
 """The periods of commands along which a blocked joint's command may be taken back."""
 EASING_SPEED, EASING_SECONDS, EASED = 0.5, 3.0, 0.02
 """rad/s at which it is, for how long at most, and the radians that are not worth it."""
+STALE, SILENT_POLICY = "is stale: none for", f"The policy gave no target for {POLICY_TIMEOUT:g} s in mid-motion."
+"""What the watchdogs' faults say."""
 ONLY, ACTIVE = np.array([0]), np.array([True])
 
 
@@ -121,7 +123,7 @@ class Supervisor:
             self._period_began = now - CONTROL_PERIOD
         elif min(self._sensors.arrived) < now - self._profile.state_timeout:
             silent = ", ".join(self._sensors.silent(now - self._profile.state_timeout))
-            self.stop(f"The state of {silent} is stale: none for {self._profile.state_timeout:g} s.")
+            self.stop(f"The state of {silent} {STALE} {self._profile.state_timeout:g} s.")
         for kind, text in self._sensors.trouble(now).items():
             self.stop(text, blocked=kind == "program")
         if (overdue := now - self._period_began - CONTROL_PERIOD) >= 0:
@@ -161,7 +163,7 @@ class Supervisor:
                 self.late += 1
                 self._lates.append(now)
         if now - self._abandoned > POLICY_TIMEOUT:
-            self.stop(f"The policy gave no target for {POLICY_TIMEOUT:g} s in mid-motion.")
+            self.stop(SILENT_POLICY)
         elif len(self._lates) == MOST_LATE and now - self._lates[0] < LATE_SECONDS:
             self.stop(f"The policy is too slow: its target was late {MOST_LATE} times in a second. Free up the CPU.")
 

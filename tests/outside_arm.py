@@ -44,6 +44,7 @@ QUIRKS = {
     "jog": {},
     "object": None,  # its frame, then its position
     "description": None,
+    "description_late": 0.0,  # seconds for which its first listener waits
     "program": None,
     "scaling": None,
     "clock": None,  # how fast it runs
@@ -75,7 +76,8 @@ class Arm:
         self.scaling = node.create_publisher(Float64, "scaling", 10)
         self.clocks = node.create_publisher(Clock, "/clock", 10)
         if quirks["description"]:
-            node.create_publisher(String, "robot_description", LATCHED).publish(String(data=quirks["description"]))
+            self.description = node.create_publisher(String, "robot_description", LATCHED)
+            self.withheld = quirks["description_late"]
         if quirks["manager"]:
             from controller_manager_msgs.msg import ControllerState
             from controller_manager_msgs.srv import ListControllers
@@ -126,6 +128,11 @@ class Arm:
         quirks, now = self.quirks, time.monotonic()
         elapsed, self.then = now - self.then, now
         self.follow_ramp(now)
+        if quirks["description"] and self.withheld < math.inf:
+            self.withheld -= elapsed * bool(self.description.get_subscription_count())
+            if self.withheld <= 0:
+                self.description.publish(String(data=quirks["description"]))
+                self.withheld = math.inf
         share = 1 - math.exp(-elapsed / quirks["lag"]) if quirks["lag"] else 1
         self.position = {name: at + share * (self.target[name] - at) for name, at in self.position.items()}
         if quirks["clock"] is not None:

@@ -94,10 +94,10 @@ def test_a_description_with_a_longer_link_is_another_arm(untrained, tmp_path):
 
 def test_the_published_description_trains_a_policy_and_gives_its_frames(tmp_path, untrained):
     text = write_arm(tmp_path, *TURNED).read_text()
-    with OutsideArm(tmp_path, OWN, description=text, object=["turned", -0.4, 0.1, 0.03]):
-        # This policy's own description has no such frame.
+    with OutsideArm(tmp_path, OWN, description=text, description_late=1.5, object=["turned", -0.4, 0.1, 0.03]):
+        # This policy's own description has no such frame, and poses in it come before the one that has.
         checked = sealegs.check(untrained("push", True), profile=write_profile(tmp_path))
         run = sealegs.train(tmp_path / "run", robot="/robot_description", steps=0, quiet=True).run
-    assert checked.passed and "[0.4, -0.1, 0.03]" in checked.table()
+    assert checked.passed and "[0.4, -0.1, 0.03]" in checked.table(), checked.table()
     arm = Stored.open(run).world.arm
     assert arm.joint_names == list(OWN) and arm.frames["turned"].matrix()[0, 0] == pytest.approx(-1)

@@ -13,12 +13,13 @@ from robot_bridge.hil.moves import Moves
 from robot_bridge.hil.thresholds import Figure
 from robot_bridge.plant import SETTLE_SECONDS, LivePlant
 from robot_bridge.recording import Trace
-from robot_bridge.supervisor import POLICY_TIMEOUT, State
+from robot_bridge.supervisor import POLICY_TIMEOUT, SILENT_POLICY, STALE, State
 from sim.rig import CONTROL_PERIOD
 
 LISTEN_SECONDS = 2.0
 COAST_SECONDS = 0.8
 """For which an arm that was stopped is watched."""
+MEASURING = "The stopping distance is being measured."
 
 
 class Checks:
@@ -68,14 +69,17 @@ class Checks:
             for count in range(1, 3 + round(timeout / CONTROL_PERIOD)):
                 plant.ask(path[-1] + count * (path[-1] - path[-2]), errand="deafen" if count == 1 else None)
 
-        for cause, interrupt in (("state", deafen), ("policy", lambda _: time.sleep(POLICY_TIMEOUT + 0.2))):
-            trace, since, latched = self._interrupted(interrupt)
+        def hang(path: Array) -> None:
+            time.sleep(POLICY_TIMEOUT + 0.2)
+
+        for cause, interrupt, own in (("state", deafen, STALE), ("policy", hang, SILENT_POLICY)):
+            trace, since, latched = self._interrupted(interrupt, own)
             note = "" if latched else "no fault was latched"
             yield Figure("watchdog_reaction", analysis.slowdown(trace, since) if latched else np.inf, cause, note)
             yield Figure("watchdog_standstill", analysis.stopping(plant.rig, trace, since)[1], cause)
 
     def stopping(self) -> Iterator[Figure]:
-        trace, since, _ = self._interrupted(lambda _: self._plant.fail("The stopping distance is being measured."))
+        trace, since, _ = self._interrupted(lambda _: self._plant.fail(MEASURING), MEASURING)
         # The worst case: the commands would be the same had the stop come just after the period began.
         since -= CONTROL_PERIOD - self._plant.settings.profile.thinking_time
         speed, _, travel = analysis.stopping(self._plant.rig, trace, since)
@@ -104,8 +108,8 @@ class Checks:
         self._plant.wait(coast)
         return self._plant.trace(since)
 
-    def _interrupted(self, interrupt: Callable[[Array], None]) -> tuple[Trace, float, bool]:
-        """Break off a sweep in full flight. Gives the time of that, and whether it latched a fault."""
+    def _interrupted(self, interrupt: Callable[[Array], None], own: str) -> tuple[Trace, float, bool]:
+        """Break off a sweep in full flight. Gives the time of that, and whether it latched the fault `own`."""
         plant, began, path = self._plant, self._to_perch(), self.moves.sweep()
         for target in path:
             plant.ask(target)
@@ -115,7 +119,7 @@ class Checks:
         while plant.look().time < since + COAST_SECONDS + plant.settings.profile.state_timeout:
             pass
         trace, fault = plant.trace(began), plant.sample.fault
-        if fault and not any(words in fault for words in ("is stale", "gave no target", "being measured")):
+        if fault and own not in fault:
             # Not the stop that this check made, so it stays latched.
             plant.ask()
         latched = plant.sample.state is State.STOPPED

@@ -48,7 +48,7 @@ class Ears:
         if self._description is not None:
             if self._described is None:
                 self._described, frames = against_description(self._wiring, self._description)
-                self._sensors.frames = frames | self._sensors.frames
+                self._sensors.hear_frames(frames)
             return [self._described]
         if self._ros.node.count_publishers(topic):
             self._advertised = self._advertised or time.monotonic()
