@@ -1,9 +1,11 @@
 """What the benchmarks that train share."""
 
+import argparse
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
@@ -18,6 +20,11 @@ from sealegs.evaluation import SLOTS
 from sealegs.scores import evaluation_trials, wilson
 from sim.engines.mujoco_batch import usable_cores
 from sim.world import World
+
+DEFAULT_SLIDE = Path(__file__).parents[1] / "tests/data/slide-v1.safetensors"
+"""A policy of the default learner."""
+Result = tuple[str, bool]
+"""A proof's figure, and whether it meets the mark."""
 
 
 def train_one(run: Path, *flags: object) -> None:
@@ -52,3 +59,13 @@ def cells(success: Array, error: Array) -> str:
 
 def pool() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(usable_cores(), get_context("spawn"))
+
+
+def run_parts(parts: list[Callable[[Path], None]], out: str) -> None:
+    """Those that the command line names, or all."""
+    by_name, parser = {part.__name__: part for part in parts}, argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=list(by_name))
+    parser.add_argument("--out", type=Path, default=Path(out))
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        by_name[name](arguments.out)

@@ -9,6 +9,7 @@ from unittest.mock import patch
 import numpy as np
 
 import sealegs
+from benchmarks.common import Result
 from curriculum.seeds import Stream, derive
 from curriculum.space import Array
 from policies.gradient.adapter import GradientAdapter
@@ -16,7 +17,6 @@ from policies.threads import one_torch_thread
 from policies.trial import run_trial
 from sealegs.run_folder import Stored
 
-Result = tuple[str, bool]
 TASKS = 500
 PUBLISHED = np.array([-40.4, -11.7, -3.3, -3.2])
 """MAML's returns on `navigation` after 0 to 3 steps. The mark is to be no more than 10% below each."""

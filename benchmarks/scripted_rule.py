@@ -42,6 +42,9 @@ class ScriptedRule:
             for name, value in seen.items()
         }
 
+    def settle(self) -> None:
+        """It never explores."""
+
     def state(self) -> dict[str, Array]:
         return dict(self._belief)
 

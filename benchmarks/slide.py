@@ -3,7 +3,6 @@
 python -m benchmarks.slide [--out runs/benchmark] [train] [scores] [corners] [ros]
 """
 
-import argparse
 import json
 import shutil
 import statistics
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import cells, outcomes, pool, train_one
+from benchmarks.common import DEFAULT_SLIDE, cells, outcomes, pool, run_parts, train_one
 from benchmarks.scripted_rule import ScriptedRule
 from curriculum.space import Array
 from sealegs.evaluation import measure_in_simulation
@@ -66,7 +65,7 @@ def corners(out: Path) -> None:
 def ros(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out) as folder:
-        stored = Stored.open(shutil.copy(Path(__file__).parents[1] / "tests/data/slide-v1.safetensors", folder))
+        stored = Stored.open(shutil.copy(DEFAULT_SLIDE, folder))
         over_ros = rehearse(stored, ROS_TRIALS, 0, quiet=True, record=ROS_TRIALS)
     in_process = measure_in_simulation(stored, "pybullet", ROS_TRIALS, None, 0, {}, True, slots=1, record=ROS_TRIALS)
     ends = [
@@ -78,12 +77,5 @@ def ros(out: Path) -> None:
     print(f"Gap in the puck's final position: median {statistics.median(gaps):.2f} cm, largest {gaps.max():.2f} cm")
 
 
-PARTS = {"train": train, "scores": scores, "corners": corners, "ros": ros}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
-    arguments = parser.parse_args()
-    for part in arguments.parts:
-        PARTS[part](arguments.out)
+    run_parts([train, scores, corners, ros], "runs/benchmark")

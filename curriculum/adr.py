@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 from curriculum.base import Curriculum, Outcomes
-from curriculum.errors import InputError
 from curriculum.settings import Settings, Share
 from curriculum.space import Draws, Space
 
@@ -29,6 +28,8 @@ class AdrSettings(Settings):
 
 
 class Adr(Curriculum):
+    needs_success = True
+
     def __init__(self, space: Space, settings: AdrSettings) -> None:
         super().__init__(space)
         self.settings = settings
@@ -46,15 +47,8 @@ class Adr(Curriculum):
         draws.unit[rows, column] = self.bounds[side, column]
         return self.space.at(draws.unit, draws.scatter)
 
-    def update(self, outcomes: Outcomes) -> None:
-        if not len(self._movable):
-            return
-        if np.isnan(outcomes.success).any():
-            raise InputError(
-                "The curriculum `adr` needs to know which episodes succeed, and this task does not say. "
-                "Set gym.success_return in the config, or use the curriculum `uniform`."
-            )
-        # A probe is known by its value, so outcomes may come back in any order or number.
+    def _hear(self, outcomes: Outcomes) -> None:
+        # A probe is known by its value.
         probes = outcomes.draws.unit[:, None, :] == self.bounds
         self._trials += probes.sum(0)
         self._successes += np.tensordot(outcomes.success, probes, 1)

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 from curriculum.space import Array, Draws, Space
 
 Info = dict[str, Any]
+FARTHEST = 5.0
 
 
 class MetaEnv(VectorEnv[Array, Array, Array], ABC):
@@ -30,6 +31,8 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     """A sensible first standard deviation for continuous actions."""
     discount = 0.99
     """A sensible discount from one decision to the next."""
+    inherited: Space | None = None
+    """The ranges that `hidden` goes by, for networks that were trained on others than this space's."""
 
     def __init__(self, space: Space, count: int, observation_size: int, actions: Box | MultiDiscrete) -> None:
         self.space, self.num_envs = space, count
@@ -45,7 +48,10 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     @property
     def hidden(self) -> Array:
         """(N, P) true parameters, -1 to 1 over their ranges. For critics and teachers only."""
-        return (2 * self.draws.unit - 1).astype(np.float32)
+        unit = self.draws.unit
+        if self.inherited:
+            unit = np.column_stack([each.position(self.draws[each.name]) for each in self.inherited.parameters])
+        return np.clip(2 * unit - 1, -FARTHEST, FARTHEST).astype(np.float32)
 
     @property
     def signature(self) -> tuple[int, ...]:
@@ -77,6 +83,10 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
         terminated, truncated = terminated & live, truncated & live
         self.live = live & ~(terminated | truncated)
         return observation, np.where(live, reward, 0.0), terminated, truncated, self._info()
+
+    def expert(self, observation: Array, draws: Draws) -> Array | None:
+        """(M, A): good actions for observations (M, D), given their true parameters. None where there is no expert."""
+        return None
 
     def snapshot(self) -> dict[str, Array]:
         """Named (N, ...) arrays from which a report can draw this moment."""

@@ -45,6 +45,14 @@ class Parameter:
             value = self.low + (self.high - self.low) * unit
         return np.where(unit >= 1, self.high, value)
 
+    def position(self, value: Array) -> Array:
+        """The inverse, also outside the range. A pinned parameter is always at 0.5."""
+        if self.low == self.high:
+            return np.full(np.shape(value), 0.5)
+        if self.logarithmic:
+            return np.log(np.maximum(value / self.low, 1e-9)) / math.log(self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
+
 
 @dataclass(frozen=True)
 class Draws:

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from curriculum.errors import InputError
 from curriculum.settings import parse
 from curriculum.space import Array
-from policies.memory import MISFIT, Remembering, Shape
-from policies.networks import Actor
+from policies.memory import Remembering, Shape
+from policies.networks import Actor, load_weights
 
 
 class MemoryAdapter(Remembering):
@@ -21,10 +20,7 @@ class MemoryAdapter(Remembering):
     @classmethod
     def restore(cls, network: dict[str, Any], tensors: dict[str, Array]) -> "MemoryAdapter":
         actor = Actor(parse(Shape, network, "The policy's network"))
-        try:
-            actor.load_state_dict({name: torch.from_numpy(array) for name, array in tensors.items()})
-        except RuntimeError:
-            raise InputError(MISFIT) from None
+        load_weights(actor, tensors)
         return cls(actor)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -34,6 +34,9 @@ class Wrapped:
     def update(self, episodes: Sequence[Episode]) -> None:
         self.inner.update(episodes)
 
+    def settle(self) -> None:
+        self.inner.settle()
+
     def state(self) -> dict[str, Array]:
         return self.inner.state()
 
@@ -56,6 +59,32 @@ class Adapted(Wrapped):
         self.load_state(self._learned)
 
 
+class Keeping(Wrapped):
+    """Can go back to the state of its last update."""
+
+    def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
+        super().reset(count, demos)
+        self.learned = 0
+        """The episodes that the present state rests on."""
+        self._settled = self.state()
+
+    def forget(self) -> None:
+        """Undo all since the last update, such as an episode that a fault cut short."""
+        self.load_state(self._settled)
+
+
+class Frozen(Keeping):
+    """Begins every episode from what its file has learned, and never explores."""
+
+    def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
+        super().reset(count, demos)
+        self.settle()
+        self._settled = self.state()
+
+    def update(self, episodes: Sequence[Episode]) -> None:
+        self.forget()
+
+
 class _Mark(NamedTuple):
     """A state to go back to, and the error (m) of the episode that began from it."""
 
@@ -64,26 +93,18 @@ class _Mark(NamedTuple):
     error: float
 
 
-class Careful(Wrapped):
+class Careful(Keeping):
     """One trial on an arm. It forgets episodes that mislead, and takes back updates that do harm."""
 
     def __init__(self, inner: Adapter, misleading: Callable[[], str | None], tell: Callable[[str], None]) -> None:
         """`misleading` says why the episode just run is not to be learned from, if it is not."""
         super().__init__(inner)
         self._misleading, self._tell = misleading, tell
-        self.reset(1)
 
     def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
         super().reset(count, demos)
-        self.learned = 0
-        """The episodes that the present state rests on."""
-        self._settled = self.state()
         self._best: _Mark | None = None
         self._held = False
-
-    def forget(self) -> None:
-        """Undo all since the last update, such as an episode that a fault cut short."""
-        self.load_state(self._settled)
 
     def update(self, episodes: Sequence[Episode]) -> None:
         hit, error, best = bool(episodes[-1].success[0]), float(episodes[-1].error[0]), self._best

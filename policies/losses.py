@@ -1,4 +1,4 @@
-"""Advantage estimation and the policy-gradient loss, as pure functions."""
+"""Advantage estimation and the losses that learners share, as pure functions."""
 
 import numpy as np
 import torch
@@ -30,6 +30,11 @@ def clipped_surrogate(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor,
     """PPO's loss: no gain from moving an action's probability by more than `clip`."""
     ratio = (log_prob - old_log_prob).clamp(max=20).exp()
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+
+
+def imitation(action: Tensor, expert: Tensor) -> Tensor:
+    """(...) of (..., A): nearly the absolute difference, so that what cannot yet be known does not drown what can."""
+    return torch.nn.functional.smooth_l1_loss(action, expert.clamp(-1, 1), reduction="none", beta=0.02).sum(-1)
 
 
 def evolution_gradient(noise: Tensor, scores: Tensor, size: float) -> Tensor:

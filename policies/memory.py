@@ -55,6 +55,9 @@ class Remembering:
         self._state["reward"][:] = last.reward[last.length - 1, np.arange(len(last.success))]
         self._state["first"][:] = 1
 
+    def settle(self) -> None:
+        """It never explores."""
+
     def state(self) -> dict[str, Array]:
         return {name: array.copy() for name, array in self._state.items()} if self._shape.memory else {}
 

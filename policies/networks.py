@@ -5,7 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from policies.memory import CLIP, TINY, Shape
+from curriculum.errors import InputError
+from curriculum.space import Array
+from policies.losses import imitation
+from policies.memory import CLIP, MISFIT, TINY, Shape
 
 Memory = tuple[Tensor, Tensor]
 
@@ -71,8 +74,7 @@ class Gaussian(nn.Module):
         return (self.log_std + math.log(2 * math.pi * math.e) / 2).sum().expand(output.shape[:-1])
 
     def distance(self, output: Tensor, teacher: Tensor) -> Tensor:
-        """Nearly the absolute difference, so that what cannot yet be known does not drown what can."""
-        return nn.functional.smooth_l1_loss(output, self.encode(teacher), reduction="none", beta=0.02).sum(-1)
+        return imitation(output, teacher)
 
     def encode(self, action: Tensor) -> Tensor:
         return action.clamp(-1, 1)
@@ -143,3 +145,10 @@ class Actor(nn.Module):
         padded = nn.functional.pad(observation, (0, self.input_size - self.shape.observations))
         seen = self.normaliser(padded).clamp(-CLIP, CLIP)[:, : self.shape.observations]
         return torch.cat([seen, features[:, self.shape.observations :]], -1)
+
+
+def load_weights(network: nn.Module, arrays: dict[str, Array]) -> None:
+    try:
+        network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+    except RuntimeError:
+        raise InputError(MISFIT) from None

@@ -73,6 +73,9 @@ class Adapter(Protocol):
     def update(self, episodes: Sequence[Episode]) -> None:
         """Adapt between episodes, given all of the trial so far."""
 
+    def settle(self) -> None:
+        """Break off any exploring: the next episode is the best that what has been learned allows."""
+
     def state(self) -> dict[str, Array]:
         """A copy of all that has been learned since `reset`."""
 

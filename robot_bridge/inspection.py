@@ -28,7 +28,7 @@ class Inspection:
         """Have patience anew."""
         self._since = math.inf
 
-    def findings(self, now: float) -> list[Finding]:
+    def findings(self, now: float, arm_alone: bool = False) -> list[Finding]:
         """As things stand. Call it until none is pending."""
         wiring, sensors, profile = self._wiring, self._sensors, self._wiring.profile
         found = [*self._time(), self._names(now)]
@@ -39,7 +39,7 @@ class Inspection:
                 self._since, self._counts = now, sensors.counts.copy()
             found += [self._rate(now), *self._pose(now)]
         found += self._driver.findings(now)
-        if wiring.rig.scene.object:
+        if wiring.rig.scene.object and not arm_alone:
             found.append(self._object(now))
         if wiring.rig.gripper and profile.gripper.interface != "action":
             found.append(self._fingers(now))

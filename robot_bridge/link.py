@@ -29,6 +29,8 @@ class StreamSettings:
     """Empty for a real arm."""
     role: Role = "look"
     recording: Path | None = None
+    arm_alone: bool = False
+    """Whether the move can do without the object's pose."""
     folder: Path = field(default_factory=Path.cwd)
     """The user's working folder, for a driver class of theirs."""
 

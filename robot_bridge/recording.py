@@ -10,18 +10,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from mcap.data_stream import RecordBuilder
 from mcap.exceptions import McapError
-from mcap.records import Channel, Chunk, DataEnd, Footer, Message
+from mcap.records import Channel, Chunk, DataEnd, Footer, Message, Metadata
 from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import MCAP0_MAGIC, IndexType, Writer
 
 from curriculum.errors import InputError
 from curriculum.space import Array
+from sim.replay import Motion, Series
 
 STATES, COMMANDS = "/sealegs/joint_states", "/sealegs/joint_commands"
 POSES, EVENTS = "/sealegs/object_pose", "/sealegs/events"
@@ -161,6 +163,11 @@ class Trace:
     events: list[dict[str, Any]]
     """Each has `event` and `time`."""
 
+    def motion(self) -> Motion:
+        """Without the gripper."""
+        series = (self.state_times, self.states), (self.command_times, self.commands), (NONE, NONE)
+        return Motion(*(Series(*pair) for pair in (*series, (self.pose_times, self.poses))))
+
 
 def read_trace(path: Path, joints: int, since: float = 0.0) -> Trace:
     """The first `joints` joints, from the time `since`."""
@@ -176,6 +183,15 @@ def read_trace(path: Path, joints: int, since: float = 0.0) -> Trace:
     widths = {STATES: joints, COMMANDS: joints, POSES: 7}
     states, commands, poses = (np.reshape(rows[topic], (-1, 1 + width)) for topic, width in widths.items())
     return Trace(states[:, 0], states[:, 1:], commands[:, 0], commands[:, 1:], poses[:, 0], poses[:, 1:], rows[EVENTS])
+
+
+def recorded_profile(path: Path) -> dict[str, Any] | None:
+    """That of the deployment, if this is a file as we wrote it."""
+    with path.open("rb") as file, suppress(McapError, struct.error, KeyError, ValueError):
+        for record in islice(StreamReader(file, emit_chunks=True).records, 3):
+            if isinstance(record, Metadata):
+                return json.loads(record.metadata["profile"])
+    return None
 
 
 def _messages(path: Path, since: float) -> Iterator[tuple[str, float, Any]]:

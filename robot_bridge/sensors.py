@@ -55,7 +55,7 @@ class Sensors:
     @property
     def q(self) -> Array:
         """(J,) rad, as the description has them."""
-        return self._wiring.sign * (self._raw + math.tau * (self._turns + self._rebased)) + self._wiring.offset
+        return self._wiring.from_driver(self._raw + math.tau * (self._turns + self._rebased))
 
     @property
     def opening(self) -> float:

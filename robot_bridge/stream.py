@@ -253,7 +253,7 @@ class Stream:
     def _findings(self) -> list[Finding]:
         # First, because the description may name the frame that the object is in.
         described = self._ears.findings() if self._ros else []
-        findings = self._inspection.findings(self._now()) + described
+        findings = self._inspection.findings(self._now(), self._settings.arm_alone) + described
         return [*findings, Finding("driver", self._error, "Mend it, or check the arm.")] if self._error else findings
 
     def _idle(self) -> None:

@@ -81,6 +81,9 @@ class Wiring(JointNames):
     def to_driver(self, q: Array) -> Array:
         return self.sign * (q - self.offset)
 
+    def from_driver(self, positions: Array) -> Array:
+        return self.sign * positions + self.offset
+
     def finger_positions(self, opening: float) -> dict[str, float]:
         """For metres between the pads."""
         assert self.rig.arm.gripper

@@ -8,10 +8,12 @@ import gymnasium
 from curriculum.errors import InputError, RobotFault
 
 if TYPE_CHECKING:
+    from sealegs.calibration import Calibrated, calibrate
     from sealegs.catalogue import available
     from sealegs.checking import Checked, check
     from sealegs.deployment import connect, deploy
     from sealegs.evaluation import evaluate
+    from sealegs.excitation import Excited, excite
     from sealegs.hil_suite import HilReport, hil
     from sealegs.inspection import Understood, robot
     from sealegs.jogging import jog
@@ -21,17 +23,22 @@ if TYPE_CHECKING:
     from sealegs.simulation import SimulatedArm, simulate
     from sealegs.training import Trained, train
     from sealegs.walkthrough import demo
+    from sim.envs.randomized import Randomized, Schedule
     from sim.tasks.base import Command, Measured, Task, Verdict
 
 __version__ = "0.1.0"
 __all__ = [
+    "Calibrated",
     "Checked",
     "Command",
+    "Excited",
     "HilReport",
     "InputError",
     "Measured",
+    "Randomized",
     "Result",
     "RobotFault",
+    "Schedule",
     "Scores",
     "Session",
     "SimulatedArm",
@@ -40,11 +47,13 @@ __all__ = [
     "Understood",
     "Verdict",
     "available",
+    "calibrate",
     "check",
     "connect",
     "demo",
     "deploy",
     "evaluate",
+    "excite",
     "hil",
     "jog",
     "report",
@@ -55,10 +64,12 @@ __all__ = [
 
 # Loaded on first use, so that `sealegs --help` does not wait for torch and the engines.
 _MODULES = {
+    "sealegs.calibration": ("Calibrated", "calibrate"),
     "sealegs.catalogue": ("available",),
     "sealegs.checking": ("Checked", "check"),
     "sealegs.deployment": ("connect", "deploy"),
     "sealegs.evaluation": ("evaluate",),
+    "sealegs.excitation": ("Excited", "excite"),
     "sealegs.hil_suite": ("HilReport", "hil"),
     "sealegs.inspection": ("Understood", "robot"),
     "sealegs.jogging": ("jog",),
@@ -68,6 +79,7 @@ _MODULES = {
     "sealegs.simulation": ("SimulatedArm", "simulate"),
     "sealegs.training": ("Trained", "train"),
     "sealegs.walkthrough": ("demo",),
+    "sim.envs.randomized": ("Randomized", "Schedule"),
     "sim.tasks.base": ("Command", "Measured", "Task", "Verdict"),
 }
 

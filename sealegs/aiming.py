@@ -67,8 +67,9 @@ def aim(
     role: Role = "look",
     speed: float | None = None,
     record: str | Path | None = None,
+    arm_alone: bool = False,
 ) -> Target:
-    """All that can be wrong with the input shows here, before anything is started."""
+    """All that can be wrong with the input shows here, before anything is started. `arm_alone` needs no object."""
     if speed is None:
         speed = FIRST_PACE if stored.world.task == "track" and not sim_namespace else 1.0
     if not SLOWEST <= speed <= 1:
@@ -79,8 +80,8 @@ def aim(
     findings = list(against_profile(wiring))
     file = None if record is None else output_path(record, (".mcap",)).absolute()
     if file and file.exists():
-        raise InputError(f"{record} already exists, and is never overwritten. Choose another --record.")
-    settings = StreamSettings(rig, stored.world.task, speed, wiring.profile, sim_namespace, role, file)
+        raise InputError(f"{record} already exists, and is never overwritten. Choose another name.")
+    settings = StreamSettings(rig, stored.world.task, speed, wiring.profile, sim_namespace, role, file, arm_alone)
     return Target(stored, task, settings, wiring, findings, f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
 
 

@@ -63,7 +63,11 @@ def _named(kind: Callable[[str], Any], metavar: str, help: str) -> dict[str, Any
 OPTIONS: dict[str, dict[str, Any]] = {
     "run": {"metavar": "RUN", "help": "a run folder or a policy file"},
     "runs": {"metavar": "RUN", "nargs": "+", "help": "run folders or policy files"},
-    "--out": {"metavar": "RUN", "help": "the run folder to make"},
+    "recording": {"metavar": "RECORDING", "help": "one of ours, a ROS 2 bag or a CSV file"},
+    "--out": {"metavar": "PATH", "help": "the run folder to make; for `excite`, the .mcap file"},
+    "--seconds": {"type": float, "metavar": "S", "help": "how long to move (default: 30)"},
+    "--states": {"metavar": "TOPIC", "help": "the bag's joint states, if it has several"},
+    "--commands": {"metavar": "TOPIC", "help": "the bag's commands, if it has several"},
     "robot": {"metavar": "ROBOT", "nargs": "?", "help": "a URDF, xacro or MJCF file, or panda"},
     "--robot": {"help": "a URDF, xacro or MJCF file (default: panda)"},
     "--tip": {"metavar": "LINK", "help": "the link that the tool is fixed to"},
@@ -92,6 +96,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--fault": _named(_assignment, "NAME=VALUE", "inject a fault, such as delay=0.1") | {"dest": "faults"},
     "--no-controllers": {"action": "store_false", "dest": "controllers", "help": "be bare hardware for ros2_control"},
     "--speed": {"type": float, "metavar": "F", "help": "a share of full speed (default: 1; 0.25 for a real `track`)"},
+    "--frozen": {"action": "store_true", "help": "keep to what the policy file has learned: do not explore or adapt"},
     "--serve": {"action": "store_true", "help": "hold still, and take goals from ROS topics"},
     "--dry-run": {"action": "store_true", "help": "check and preview, and publish nothing"},
     "--record": {"metavar": "FILE", "help": "the MCAP recording (default: in RUN/recordings)"},
@@ -144,6 +149,11 @@ def _judging(function: str) -> Callable[..., Result]:
     return command
 
 
+def _excite(**options: Any) -> Result:
+    done = sealegs.excite(**options)
+    return Result(asdict(done), f"The recording is {done.recording}. `sealegs calibrate` fits the simulator to it.")
+
+
 def _report(runs: Sequence[str]) -> Result:
     paths = [str(sealegs.report(run)) for run in runs]
     return Result({"reports": paths}, "\n".join(paths))
@@ -167,7 +177,7 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "eval": (
         _scoring("evaluate"),
         "score a policy in simulation",
-        "run --engine --trials --episodes --seed --set --task --waypoints --video --sweep --plot",
+        "run --engine --trials --episodes --seed --set --task --waypoints --frozen --video --sweep --plot",
     ),
     "simulate": (
         _simulate,
@@ -183,8 +193,18 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "deploy": (
         _scoring("deploy"),
         "run a policy on an arm",
-        "run --profile! --sim --episodes --trials --seed --task --waypoints --speed --serve --dry-run --record "
-        "--yes --enable-service",
+        "run --profile! --sim --episodes --trials --seed --task --waypoints --speed --serve --dry-run --frozen "
+        "--record --yes --enable-service",
+    ),
+    "excite": (
+        _excite,
+        "record a slow, small move, to calibrate from",
+        "run --profile! --out! --sim --seconds --task --yes --enable-service",
+    ),
+    "calibrate": (
+        _scoring("calibrate"),
+        "fit the simulator to a recording, and make a run to fine-tune",
+        "run recording --out! --profile --states --commands --task",
     ),
     "hil": (
         _judging("hil"),

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 from pydantic_core import to_jsonable_python
 
-from curriculum.adr import AdrSettings
 from curriculum.errors import InputError
+from curriculum.registry import CurriculumSettings
 from curriculum.settings import merged, parse, read_yaml
 from curriculum.space import Ranges
 from policies.learners import BY_GRADIENT
@@ -23,17 +23,17 @@ BUDGET = ("steps", "minutes")
 ConfigSource = str | Path | Mapping[str, Any] | None
 
 
-class Config(WorldSettings):
+class Config(CurriculumSettings, WorldSettings):
     version: int = 1
     algo: str | None = None
-    curriculum: str = "adr"
     seed: NonNegativeInt = 0
     steps: NonNegativeInt | None = None
     minutes: NonNegativeFloat | None = None
     slots: Annotated[int, Field(ge=1, le=16384)] | None = None
     episodes: Annotated[int, Field(ge=1, le=100)] | None = None
     ranges: Ranges = Field(default_factory=dict)
-    adr: AdrSettings = AdrSettings()
+    inherited_ranges: Ranges = Field(default_factory=dict)
+    """Of a run that began with another's weights: the ranges by which those know the true parameters."""
     learner: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")

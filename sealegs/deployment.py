@@ -29,6 +29,7 @@ def deploy(
     speed: float | None = None,
     serve: bool = False,
     dry_run: bool = False,
+    frozen: bool = False,
     record: str | Path | None = None,
     yes: bool = False,
     enable_service: bool = False,
@@ -37,7 +38,8 @@ def deploy(
     """Check an arm, and run a policy on it. It adapts within each trial (one by default), and starts each afresh.
 
     `sim`, or the profile `sim`, aims at the simulated arm. Without `yes` or `enable_service`, the operator is
-    asked first. With `serve` the goals come from ROS topics, until the call is interrupted.
+    asked first. With `serve` the goals come from ROS topics, until the call is interrupted. A `frozen` policy
+    keeps to what its file has learned, and neither explores nor adapts.
     """
     if serve and any(option is not None for option in (episodes, trials, waypoints)):
         raise InputError("With --serve the goals come from topics. Leave out --episodes, --trials and --waypoints.")
@@ -46,9 +48,9 @@ def deploy(
     role: Role = "look" if dry_run else "serve" if serve else "drive"
     target = aim(stored, profile, namespace_for(profile, sim), role, speed, record)
     if dry_run:
-        return _dry_run(target, trials, length, seed, quiet)
+        return _dry_run(target, trials, length, seed, frozen, quiet)
     with open_plant(target, Consent(yes, enable_service), quiet) as plant:
-        session = Session(target, plant, quiet)
+        session = Session(target, plant, quiet, frozen)
         try:
             if serve:
                 measurement = Measurement(serving.serve(target, plant, session, quiet), [])
@@ -70,6 +72,7 @@ def connect(
     sim: bool = False,
     task: str | None = None,
     speed: float | None = None,
+    frozen: bool = False,
     record: str | Path | None = None,
     yes: bool = False,
     enable_service: bool = False,
@@ -77,18 +80,18 @@ def connect(
 ) -> Iterator[Session]:
     """Check an arm as `deploy` does, and hold it still for a `with` block. What it learns there is saved."""
     target = aim(Stored.open(run, task), profile, namespace_for(profile, sim), "drive", speed, record)
-    with open_session(target, Consent(yes, enable_service), quiet) as session:
+    with open_session(target, Consent(yes, enable_service), quiet, frozen=frozen) as session:
         try:
             yield session
         finally:
             session.save()
 
 
-def _dry_run(target: Target, trials: int, episodes: int, seed: int, quiet: bool) -> Scores:
+def _dry_run(target: Target, trials: int, episodes: int, seed: int, frozen: bool, quiet: bool) -> Scores:
     # Only now, because it loads torch.
     from sealegs.evaluation import measure_in_simulation
 
     with open_plant(target, None, quiet):
         say("It is a dry run, so nothing was published. These scores are from simulation.", quiet)
-    scores = measure_in_simulation(target.stored, "mujoco", trials, episodes, seed, {}, True).scores
+    scores = measure_in_simulation(target.stored, "mujoco", trials, episodes, seed, {}, True, frozen=frozen).scores
     return replace(scores, where=f"dry run: {scores.where}")

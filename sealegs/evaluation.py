@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from curriculum.errors import InputError, choose
+from policies.keeping import Frozen
 from policies.threads import one_torch_thread
 from policies.trial import Episode
 from sealegs.console import progress
@@ -30,6 +31,7 @@ def evaluate(
     set: Mapping[str, float] | None = None,
     task: str | None = None,
     waypoints: WaypointSource = None,
+    frozen: bool = False,
     video: str | Path | None = None,
     sweep: str | Sequence[str] = (),
     plot: str | Path | None = None,
@@ -38,6 +40,7 @@ def evaluate(
     """Score a policy on draws from its task's full ranges, with the parameters in `set` pinned.
 
     A trial is `episodes` episodes on one draw. A run folder keeps the result for its report.
+    A `frozen` policy keeps to what its file has learned, and neither explores nor adapts.
     `video` shows the first trials. `sweep` has one or two of `NAME` or `NAME=LOW:HIGH`: the trials are
     then spread over a grid of their values, and `plot` shows where the policy fails.
     """
@@ -53,7 +56,9 @@ def evaluate(
     elif plot is not None:
         raise InputError("A plot shows a sweep. Give --sweep NAME, or leave --plot out.")
 
-    measurement = measure_in_simulation(stored, engine, trials, episodes, seed, set or {}, quiet, grid=grid)
+    measurement = measure_in_simulation(
+        stored, engine, trials, episodes, seed, set or {}, quiet, grid=grid, frozen=frozen
+    )
     if measurement.scores.sweep:
         from sealegs.reporting.plots import save_sweep
 
@@ -79,6 +84,7 @@ def measure_in_simulation(
     slots: int | None = None,
     record: int = RECORDED_TRIALS,
     grid: Grid | None = None,
+    frozen: bool = False,
 ) -> Measurement:
     choose("engine", engine, ENGINES)
     length, world = trial_length(stored, trials, episodes, seed), stored.world
@@ -88,11 +94,12 @@ def measure_in_simulation(
     most = slots or (SLOTS[engine] if world.arm else entry(world.task).slots)
     count = math.ceil(trials / math.ceil(trials / most))
     where = f"{engine}, in process" if world.arm else world.task
-    where += ", through waypoints" * bool(world.waypoints)
+    where += ", through waypoints" * bool(world.waypoints) + ", frozen" * frozen
     with closing(world.make_env(space, count, engine)) as env, progress("Evaluating", quiet) as show:
 
         def on_episode(done: int, index: int, episode: Episode) -> None:
             show((done + min(count, trials - done) * (index + 1) / length) / trials, where)
 
         stored.policy.check_fit(env)
-        return measure(env, stored.policy.adapter(), where, trials, length, seed, on_episode, record=record, grid=grid)
+        adapter = Frozen(stored.policy.adapter()) if frozen else stored.policy.adapter()
+        return measure(env, adapter, where, trials, length, seed, on_episode, record=record, grid=grid)

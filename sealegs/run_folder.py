@@ -64,6 +64,7 @@ class RunFolder:
         self.history = self.path / "history.json"
         self.tensorboard = self.path / "tensorboard"
         self.results = self.path / "results"
+        self.calibration = self.path / "calibration.json"
         self.report = self.path / "report.html"
 
     def refuse_if_used(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from curriculum.base import Curriculum, Outcomes
+from curriculum.base import QUARTILES, Curriculum, Outcomes
 from curriculum.seeds import Stream, derive
 from curriculum.space import Draws
 from policies.file import Policy, PolicyHeader, pack, unpack
@@ -44,14 +44,16 @@ class Runner:
             spent, budget = self.total("seconds"), self.config.minutes * 60
         return spent / budget if budget else 1
 
-    def restore(self) -> None:
-        header, tensors = unpack("checkpoint", self.folder.checkpoint)
-        self.history = json.loads(tensors.pop("history").tobytes())
-        self.curriculum.load_state(header["curriculum"])
+    def restore(self, source: RunFolder | None = None) -> None:
+        """From another run's checkpoint, only the learner."""
+        header, tensors = unpack("checkpoint", (source or self.folder).checkpoint)
         self.learner.load_state(tensors)
+        if source is None:
+            self.history = json.loads(tensors["history"].tobytes())
+            self.curriculum.load_state(header["curriculum"])
 
     def run(self, show: Callable[[float, str], None]) -> None:
-        self._save()
+        self.save()
         log, saved = TensorboardLog(self.folder.tensorboard, self.history), time.monotonic()
         began = time.monotonic() - self.total("seconds")
         while self.progress < 1:
@@ -62,7 +64,7 @@ class Runner:
             row = self._account(draws, phase.name, phase.iterate(draws, seed, progress))
             self.history.append(row | {"seconds": time.monotonic() - began, "clock": time.time()})
             if self.progress >= 1 or time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                self._save()
+                self.save()
                 log.catch_up(self.history)
                 saved = time.monotonic()
             show(self.progress, f"{phase.name}, {_describe(row)}")
@@ -88,6 +90,9 @@ class Runner:
             row |= {f"low/{name}": low, f"high/{name}": high}
         row |= {f"curriculum/{name}": value for name, value in self.curriculum.metrics().items()}
         row |= {f"{phase}/{name}": value for name, value in iteration.metrics.items()}
+        for name in draws.names:
+            quartiles = np.quantile(draws[name], (0.25, 0.5, 0.75)).tolist()
+            row |= {f"{part}/{name}": value for part, value in zip(QUARTILES, quartiles, strict=True)}
         if sound.any():
             # Earlier phases, such as a teacher's, do not run the policy that will be deployed.
             final = phase == self.learner.recipe()[-1].name
@@ -95,12 +100,12 @@ class Runner:
                 scores = {"success": episode.success, "error": episode.error, "return": episode.reward.sum(0)}
                 row |= {f"{name}/{label}": float(score[sound].mean()) for name, score in scores.items()}
             first, last = trial[0], trial[-1]
-            self.curriculum.update(
-                Outcomes(draws.take(sound), last.success[sound], first.summary()[sound], last.summary()[sound])
-            )
+            outcomes = Outcomes(draws.take(sound), last.success[sound], first.summary()[sound], last.summary()[sound])
+            row |= outcomes.at_the_ends()
+            self.curriculum.update(outcomes)
         return {name: value for name, value in row.items() if math.isfinite(value)}
 
-    def _save(self) -> None:
+    def save(self) -> None:
         tensors = self.learner.state()
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise FloatingPointError("Training diverged. The last checkpoint is kept. Lower learner.learning_rate.")

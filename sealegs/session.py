@@ -10,7 +10,7 @@ import numpy as np
 
 from curriculum.errors import InputError, RobotFault
 from curriculum.space import Array
-from policies.keeping import Careful
+from policies.keeping import Careful, Frozen
 from policies.trial import Episode, run_episode
 from robot_bridge.plant import SETTLE_SECONDS, Cancelled, LivePlant
 from robot_bridge.profile import STREAMS
@@ -36,11 +36,13 @@ class Result:
 class Session:
     """Only `cancel` and `stop` may be called from another thread. A fault raises `RobotFault`, until `reset`."""
 
-    def __init__(self, target: Target, plant: LivePlant, quiet: bool) -> None:
+    def __init__(self, target: Target, plant: LivePlant, quiet: bool, frozen: bool = False) -> None:
         self._target, self._plant, self._quiet, policy = target, plant, quiet, target.stored.policy
         self._env = ArmEnv(plant.task, plant.rig, target.stored.world.space({}), plant)
         policy.check_fit(self._env)
-        self._adapter = Careful(policy.adapter(alone=True), plant.misleading, self._tell)
+        adapter = policy.adapter(alone=True)
+        self._adapter = Frozen(adapter) if frozen else Careful(adapter, plant.misleading, self._tell)
+        self._adapter.reset(1)
         self._episodes: deque[Episode] = deque(maxlen=policy.header.episodes)
         self._left_at: Array | None = None
         self.joint_names = plant.rig.arm.joint_names
@@ -160,6 +162,7 @@ class Session:
         way = "ROS 2" if self._target.wiring.interface in STREAMS else "its driver"
         where = f"{self._target.kind.lower()} arm, through {way}"
         where += ", through waypoints" * bool(world.waypoints) + f", at speed {world.pace:g}" * (world.pace < 1)
+        where += ", frozen" * isinstance(self._adapter, Frozen)
         before = self._plant.sample.late
         with self._guard():
             measurement = measure(self._env, self._adapter, where, trials, episodes, seed, on_episode, False, record)
@@ -226,7 +229,7 @@ class Session:
 
 @contextmanager
 def open_session(
-    target: Target, consent: Consent, quiet: bool, environment: Mapping[str, str] | None = None
+    target: Target, consent: Consent, quiet: bool, environment: Mapping[str, str] | None = None, frozen: bool = False
 ) -> Iterator[Session]:
     with open_plant(target, consent, quiet, environment) as plant:
-        yield Session(target, plant, quiet)
+        yield Session(target, plant, quiet, frozen)

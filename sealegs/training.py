@@ -1,17 +1,17 @@
 """`sealegs train`."""
 
 import math
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import torch
 import yaml
 
-from curriculum.errors import InputError, choose
-from curriculum.registry import CURRICULA
+from curriculum.errors import InputError
+from curriculum.registry import make_curriculum
 from curriculum.seeds import Stream, derive
 from curriculum.settings import merged, parse, read_yaml
 from curriculum.space import Ranges
@@ -23,7 +23,7 @@ from sealegs.config import Config, ConfigSource, published_description, resolve
 from sealegs.console import progress, say
 from sealegs.run_folder import RunFolder, Stored, write_whole
 from sealegs.runner import Runner
-from sim.world import World
+from sim.world import World, entry
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,8 @@ def train(
     text = published_description(settings) if new else None
     if profile is not None:
         settings = _within(settings, load_profile(profile, settings.scene.table.height), text)
-    assert settings.algo and settings.slots and settings.episodes
 
     # All that can be wrong with the input shows before anything is written.
-    kind = learner_class(settings.algo)
     if not new:
         # The description may have moved or changed since, and the policy has learned the arm as it was.
         world = Stored.open(out, task and settings.task).world
@@ -88,25 +86,62 @@ def train(
         if resume and not task:
             World(task=settings.chosen_task).require_inert()
         world = World.create(settings, lambda note: say(f"Note: {note}", quiet), text)
-    space = world.space(settings.ranges)
-    schedule = choose("curriculum", settings.curriculum, CURRICULA)(space, settings.adr)
+    with _runner(folder, settings, world) as runner, folder.claim(), progress("Training", quiet) as show:
+        if not resume:
+            folder.refuse_if_used()
+        elif folder.policy.exists() or folder.checkpoint.exists():
+            runner.restore()
+        _save_config(runner)
+        runner.run(show)
+    steps, blown = int(runner.total("steps")), int(runner.total("blown"))
+    return Trained(folder.path, steps, runner.total("seconds"), runner.curriculum.ranges(), blown)
+
+
+def branch(stored: Stored, folder: RunFolder, ranges: Ranges) -> None:
+    """Make a run that has trained for no steps, but begins from `stored`'s weights. It draws evenly from `ranges`."""
+    header, old, world = stored.policy.header, stored.folder, stored.world
+    whole = old is not None and old.config.is_file() and old.checkpoint.is_file()
+    if old and whole:
+        settings = parse(Config, read_yaml(old.config), str(old.config))
+    else:
+        known = get_type_hints(learner_class(header.algo))["settings"].model_fields
+        sizes = {key: value for key, value in header.network.items() if key in known and (value or key != "memory")}
+        settings = resolve({"algo": header.algo, "task": world.task, "episodes": header.episodes, "learner": sizes}, {})
+        settings = settings.model_copy(update={"robot": world.arm and world.arm.name})
+    changes = {"ranges": ranges, "inherited_ranges": settings.inherited_ranges or header.configured_ranges}
+    budget = entry(world.task).steps // (2 if header.steps else 1)
+    settings = settings.model_copy(update=changes | {"curriculum": "uniform", "steps": budget, "minutes": None})
+    with _runner(folder, settings, world) as runner, folder.claim():
+        folder.refuse_if_used()
+        if old and whole:
+            runner.restore(old)
+        # Also over a checkpoint's, in case the policy file has been replaced.
+        for name, weights in runner.learner.adapter().export()[1].items():
+            weights[...] = stored.policy.tensors[name]
+        _save_config(runner)
+        runner.save()
+        # Until it trains, it is still the policy of the old ranges.
+        write_whole(folder.policy, stored.policy.to_bytes())
+
+
+@contextmanager
+def _runner(folder: RunFolder, settings: Config, world: World) -> Iterator[Runner]:
+    """It has written nothing yet."""
+    assert settings.algo and settings.slots and settings.episodes
+    kind, space = learner_class(settings.algo), world.space(settings.ranges)
+    schedule = make_curriculum(space, settings, kind.adapts and settings.episodes > 1)
     with one_torch_thread(), closing(world.make_env(space, settings.slots)) as env:
+        env.inherited = space.with_ranges(settings.inherited_ranges) if settings.inherited_ranges else None
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(derive(Stream.WEIGHTS, settings.seed))
             learner = kind(env, settings.episodes, settings.learner)
         settings = settings.model_copy(update={"learner": learner.settings.model_dump()})
-        runner = Runner(folder, settings, world, learner, schedule)
-        with folder.claim(), progress("Training", quiet) as show:
-            if not resume:
-                folder.refuse_if_used()
-            elif folder.policy.exists() or folder.checkpoint.exists():
-                runner.restore()
-            saved = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
-            write_whole(folder.config, saved.encode())
-            runner.run(show)
-    return Trained(
-        folder.path, int(runner.total("steps")), runner.total("seconds"), schedule.ranges(), int(runner.total("blown"))
-    )
+        yield Runner(folder, settings, world, learner, schedule)
+
+
+def _save_config(runner: Runner) -> None:
+    saved = yaml.safe_dump(runner.config.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
+    write_whole(runner.folder.config, saved.encode())
 
 
 def _within(settings: Config, profile: Profile, text: str | None) -> Config:

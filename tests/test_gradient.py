@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 import torch
-from conftest import assert_refused, make_world, play
+from conftest import POLICY, assert_refused, make_world, play
 from torch.distributions import Normal, kl_divergence
 
 import sealegs
@@ -138,6 +138,36 @@ def test_ten_shots_find_the_friction_and_exploring_is_never_rolled_back(tmp_path
         and not news
     )
     assert np.ptp([episode.action[0, 0, 0] for episode in trial[10:]]) < 0.02 and not careful.exploring
+
+
+@pytest.mark.parametrize("algo", ["maml", "guided"])
+def test_a_frozen_policy_keeps_to_what_its_file_has_learned(tmp_path, algo):
+    stored = Stored.open(POLICY if algo == "guided" else sealegs.train(tmp_path, algo=algo, steps=0, quiet=True).run)
+    pins, adapter = {"object.friction": 0.13}, stored.policy.adapter()
+    with closing(stored.world.make_env(stored.world.space({}).pinned(pins), 1)) as env:
+        # For `maml`, in the middle of a round.
+        run_trial(env, adapter, 9, seed=0)
+    (tmp_path / "adapted").write_bytes(stored.policy.adapted(adapter.state(), 9).to_bytes())
+    options = {"engine": "mujoco", "trials": 6, "episodes": 3, "set": pins, "frozen": True, "quiet": True}
+    assert min(sealegs.evaluate(tmp_path / "adapted", **options).success) > 0.8
+    assert max(sealegs.evaluate(stored.path, **options).success) == 0
+
+
+def test_gmps_can_imitate_a_tasks_own_expert(world, tmp_path):
+    with closing(world.make_env(world.space({}), 40)) as env:
+        env.set_draws(env.space.sample(np.random.default_rng(0), 40))
+        assert play(env, lambda _: env.expert(np.zeros((40, 13)), env.draws))[1]["success"].mean() > 0.8
+    config = {"slots": 40, "learner": {"expert": "task"}}
+    sealegs.train(tmp_path / "a", task="navigation", algo="gmps", curriculum="uniform", steps=150_000, config=config)
+    assert np.mean(sealegs.evaluate(tmp_path / "a", trials=20, quiet=True).returns[-1]) > -12
+    with pytest.raises(sealegs.InputError, match="no expert"):
+        sealegs.train(tmp_path / "b", task="track", algo="gmps", config=config)
+
+
+def test_one_lucky_outlier_does_not_make_a_latent_spread_run_away():
+    policy, context = Plastic(Plan(**PLAN | {"latent": True, "rollouts": 2})), np.array([[[6.0], [0.0]]])
+    batch = Batch.of(policy.plan, Rollouts(0 * context, context, context, context[..., 0], np.ones((1, 2), bool)))
+    assert adapt(policy, torch.zeros(1, 2, 1), batch, 0)[0, 1, 0] == 0.5
 
 
 def test_a_miss_starts_another_round_in_that_slot_alone(env):

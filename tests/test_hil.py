@@ -4,12 +4,14 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from conftest import ROOT, run_cli
 from junitparser import JUnitXml
 from rigging import sim_profile
 
 import sealegs
+from robot_bridge.recording import read_trace
 
 pytestmark = pytest.mark.usefixtures("ros")
 SOUND = {"arm.delay": 0.02, "arm.gain": 1, "arm.friction": 0.005, "arm.payload": 0.2}
@@ -126,3 +128,16 @@ class TestPlugin:
             "2 errors" in (output := self.pytest(tmp_path, *given)) and "REAL" in output and "--sealegs-yes" in output
         )
         assert "2 errors" in self.pytest(tmp_path, *given, "--sealegs-sim", "--sealegs-yes")
+
+
+class TestExcite:
+    def test_its_move_is_slow_and_small_and_calibrates_an_arm_that_has_no_policy(self, untrained, tmp_path):
+        run, profile, file = untrained("push", True), sim_profile(tmp_path, home_speed=0.25), tmp_path / "wave.mcap"
+        with sealegs.simulate(run, profile=profile, set=SOUND | {"arm.delay": 0.12}):
+            sealegs.excite(run, profile=profile, sim=True, out=file, seconds=8, yes=True, quiet=True)
+        trace = read_trace(file, 5)
+        wave = trace.commands[trace.command_times > trace.command_times[-1] - 8]
+        assert np.ptp(wave, axis=0).min() > 0.02 and np.ptp(wave, axis=0).max() <= 0.16
+        result = sealegs.calibrate(run, file, out=tmp_path / "mine", quiet=True)
+        # The busy machine adds delay of its own.
+        assert 0.11 < result.parameters["arm.delay"]["value"] < 0.15 and "object.friction" in result.undetermined

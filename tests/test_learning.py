@@ -136,14 +136,19 @@ def test_every_learner_trains_saves_and_runs_alone_in_a_new_process(algo, tmp_pa
     assert (there["error"], there["success"], there["trials"]) == (here.error, here.success, 4)
 
 
-@pytest.mark.parametrize("algo", LEARNERS)
-@pytest.mark.parametrize("curriculum", CURRICULA)
+@pytest.mark.parametrize(
+    ("algo", "curriculum"), [(a, c) for a in LEARNERS for c in CURRICULA if (a, c) != ("dr", "meta-adr")]
+)
 def test_every_learner_trains_under_every_curriculum(algo, curriculum, tmp_path):
     task, name, ends = ("corners", "corner.x", (-1, 1)) if algo in BY_GRADIENT else ("bandit", "payout.0", (0, 1))
-    done = sealegs.train(tmp_path, task=task, algo=algo, curriculum=curriculum, steps=6000, quiet=True)
+    config = {"slots": 80, "doraemon": {"buffer": 16, "success": 0}, "meta_adr": {"buffer": 16}}
+    # Two iterations or more, so that a teacher's pupil has its turn.
+    steps = 9000 if algo == "gmps" else 2000
+    done = sealegs.train(tmp_path, task=task, algo=algo, curriculum=curriculum, steps=steps, config=config, quiet=True)
     low, high = done.ranges[name]
-    assert done.steps >= 6000
-    assert {"none": low == high, "uniform": (low, high) == ends, "adr": ends[0] < low <= high < ends[1]}[curriculum]
+    assert done.steps >= steps
+    inside = ends[0] < low <= high < ends[1]
+    assert {"none": low == high, "adr": inside, "doraemon": inside}.get(curriculum, (low, high) == ends)
 
 
 def test_rl2_learns_to_adapt_on_the_bandit(tmp_path):

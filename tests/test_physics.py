@@ -123,15 +123,17 @@ def test_two_kilograms_added_at_run_time_move_as_in_a_fresh_model(engine):
     commands = ramp(rig, [0.5, -0.3, 0, 0.4, 0, 0.5, 0], 15)
     paths = []
     for payload, before in ((2, {"arm.payload": 0}), (2, None), (0, None)):
-        with of_task(engine, "track", {"arm.payload": payload, "arm.backlash": 0}, before) as running:
+        with of_task(engine, "track", {"arm.payload": payload, "arm.backlash": 0, "arm.delay": 0.02}, before) as running:
             paths.append(drive(running, commands))
     assert paths[0] == pytest.approx(paths[1], abs=1e-9) and np.abs(paths[0] - paths[2]).max() > 2e-3
 
     # And as in a model that MuJoCo compiles with that mass, which no run-time change has touched.
-    spec = build_spec(rig, world_of("track").space({}).pinned(IDEAL))
+    spec = build_spec(rig, world_of("track").space({}).pinned(IDEAL | {"arm.delay": 0.02}))
     spec.body("tool").mass, spec.body("tool").inertia = 2, [2 * 0.03**2] * 3
     for hinge in spec.joints:
         hinge.frictionloss = 0
+    for servo in spec.actuators:
+        servo.biasprm[2] += servo.gainprm[0] * spec.option.timestep / 2
     model = spec.compile()
     data = mujoco.MjData(model)
     data.qpos, data.act, data.ctrl = rig.home, rig.home, (commands[1] - commands[0]) / CONTROL_PERIOD

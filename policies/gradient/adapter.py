@@ -7,12 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from curriculum.errors import InputError
 from curriculum.settings import parse
 from curriculum.space import Array
 from policies.gradient.inner import Batch, Rollouts, adapt, descend
 from policies.gradient.network import Plan, Plastic
-from policies.memory import MISFIT
+from policies.networks import load_weights
 from policies.threads import one_torch_thread
 from policies.trial import PENDING, Episode
 
@@ -33,10 +32,7 @@ class GradientAdapter:
     @classmethod
     def restore(cls, network: dict[str, Any], tensors: dict[str, Array]) -> "GradientAdapter":
         policy = Plastic(parse(Plan, network, "The policy's network"))
-        try:
-            policy.load_state_dict({name: torch.from_numpy(array) for name, array in tensors.items()})
-        except RuntimeError:
-            raise InputError(MISFIT) from None
+        load_weights(policy, tensors)
         # The first use of torch.func takes over a second, for which the arm should not wait.
         descend(torch.sum, torch.zeros(1), 0.0)
         return cls(policy)
@@ -68,6 +64,7 @@ class GradientAdapter:
                 noise = self._jitter * self._rng.standard_normal(context.shape)
             else:
                 noise = spread * (self._noise if plan.mirrored else self._rng.standard_normal(context.shape))
+        if deciding.any():
             mean = self._mean(torch.from_numpy(observation[deciding]), torch.from_numpy(context[deciding]), deciding)
             self._action[deciding] = mean.numpy() + noise[deciding]
         self._contexts.append(context.copy())
@@ -89,6 +86,9 @@ class GradientAdapter:
         again = ~exploring & (last.success == 0)
         self._stage[again], self._adapted[again, 1], self._waited[due] = 0, 0, 0
         self._noise = np.where(self._waited[:, None] % 2, -self._noise, self._draw())
+
+    def settle(self) -> None:
+        self._stage[:], self._waited[:] = self.policy.plan.steps, 0
 
     def state(self) -> dict[str, Array]:
         pending = {"waited": self._waited, "noise": self._noise}

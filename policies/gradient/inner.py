@@ -13,6 +13,9 @@ from policies.gradient.network import Plan, Plastic
 from policies.losses import advantages
 from policies.networks import gaussian_log_prob
 
+WIDENING = -2.5, 0.5
+"""The limits of a latent spread's change, as a logarithm. One lucky outlier would otherwise make it run away."""
+
 
 class Rollouts(NamedTuple):
     """One episode in each of N slots. Each is (T, N, ...)."""
@@ -85,4 +88,5 @@ def adapt(
         log_prob = batch.log_prob(policy, adapted, stage)
         return -((log_prob if acted is None else (log_prob - acted).clamp(max=2).exp()) * batch.advantage) @ batch.share
 
-    return descend(loss, adapted, policy.rate(stage, adapted), first_order)
+    context, widening = descend(loss, adapted, policy.rate(stage, adapted), first_order).unbind(1)
+    return torch.stack([context, widening.clamp(*WIDENING)], 1)

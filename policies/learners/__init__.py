@@ -1,13 +1,11 @@
 """The learners by name. Each is imported only when it is asked for, because torch is slow to load."""
 
-from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from curriculum.errors import choose
 
 if TYPE_CHECKING:
-    from curriculum.meta_env import MetaEnv
     from policies.learners.base import Learner
 
 BY_GRADIENT = {
@@ -20,6 +18,6 @@ BY_GRADIENT = {
 LEARNERS = {"dr": "ppo.DomainRandomization", "guided": "guided.Guided", "rl2": "ppo.Rl2"} | BY_GRADIENT
 
 
-def learner_class(name: str) -> "Callable[[MetaEnv, int, dict[str, Any]], Learner]":
+def learner_class(name: str) -> "type[Learner]":
     module, kind = choose("algorithm", name, LEARNERS).split(".")
     return getattr(import_module(f"{__name__}.{module}"), kind)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import nn
@@ -43,6 +44,11 @@ class Learner(nn.Module, ABC):
     env: MetaEnv
     settings: Settings
     optimiser: torch.optim.Optimizer
+    adapts = True
+
+    def __init__(self, env: MetaEnv, episodes: int, settings: Any) -> None:
+        super().__init__()
+        self.env = env
 
     @abstractmethod
     def recipe(self) -> list[Phase]: ...
@@ -50,6 +56,13 @@ class Learner(nn.Module, ABC):
     @abstractmethod
     def adapter(self) -> StorableAdapter:
         """The policy as it would be deployed now."""
+
+    def improve(self, loss: torch.Tensor, policy: nn.Module) -> None:
+        """One step of the optimiser, with the policy's gradient clipped."""
+        self.optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(policy.parameters(), 1.0, foreach=True)
+        self.optimiser.step()
 
     def state(self) -> dict[str, Array]:
         tensors = {f"learner/{name}": tensor for name, tensor in self.state_dict().items()}

@@ -41,8 +41,8 @@ class ByGradient(Learner):
     latent = False
 
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
-        super().__init__()
-        self.env, self.settings = env, (s := parse(self.settings_class, settings, "learner"))
+        super().__init__(env, episodes, settings)
+        self.settings = s = parse(self.settings_class, settings, "learner")
         if not isinstance(env.single_action_space, Box):
             raise InputError("A gradient-based learner needs continuous actions, and this task has choices. Use `rl2`.")
         if episodes <= s.rollouts or env.num_envs % (2 * s.rollouts):

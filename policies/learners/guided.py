@@ -8,7 +8,7 @@ working the parameters out from what it has seen. Unlike `rl2`, it never learns 
 from typing import Any
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from curriculum.meta_env import MetaEnv
@@ -16,18 +16,14 @@ from curriculum.settings import parse
 from curriculum.space import Draws
 from policies.learners.base import Iteration, Phase
 from policies.learners.on_policy import Loss, OnPolicy, OnPolicySettings, Steps
-from policies.learners.ppo import PpoSettings
-from policies.learners.teacher import Teacher
+from policies.learners.teacher import TaughtSettings, Teacher
 from policies.sequences import Sequences
 from policies.trial import Episode
 
 
-class GuidedSettings(OnPolicySettings):
+class GuidedSettings(TaughtSettings, OnPolicySettings):
     learning_rate: PositiveFloat = 4e-3
     minibatches: PositiveInt = 8
-    teacher_share: float = Field(default=0.3, gt=0, lt=1)
-    """Of the budget."""
-    teacher: PpoSettings = PpoSettings()
 
 
 class Guided(OnPolicy):

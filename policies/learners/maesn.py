@@ -14,8 +14,8 @@ from policies.networks import gaussian_log_prob
 
 
 class MaesnSettings(MamlSettings):
-    epochs: PositiveInt = 2
-    jitter: PositiveFloat = 0.5
+    epochs: PositiveInt = 3
+    jitter: PositiveFloat = 0.2
     """Of the noise on the actions in training, as a share of `spread`. The network learns from it."""
     kl_weight: NonNegativeFloat = 1e-3
 

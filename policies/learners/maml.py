@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 
 from curriculum.space import Array, Draws
 from policies.gradient.adapter import GradientAdapter
@@ -63,10 +63,7 @@ class Maml(ByGradient):
         losses = []
         for index in np.concatenate([rng.permutation(len(parts)) for _ in range(s.epochs)]):
             loss = self.loss(parts[index], self.readapt(parts[index]))
-            self.optimiser.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(policy.parameters(), 1.0, foreach=True)
-            self.optimiser.step()
+            self.improve(loss, policy)
             losses.append(loss.item())
         policy.normaliser.update(torch.cat([stage.batch.observation for stages in parts for stage in stages]))
         return Iteration(trial, {"loss": float(np.mean(losses)), "spread": policy.log_spread[-1].exp().mean().item()})

@@ -37,8 +37,8 @@ class OnPolicy(Learner):
     settings: OnPolicySettings
 
     def __init__(self, env: MetaEnv, episodes: int, settings: OnPolicySettings, remembers: bool) -> None:
-        super().__init__()
-        self.env, self.episodes, self.settings = env, episodes, settings
+        super().__init__(env, episodes, settings)
+        self.episodes, self.settings = episodes, settings
         self.actor = Actor(Shape.of(env, settings.width, settings.memory if remembers else 0), env.exploration)
 
     def adapter(self) -> MemoryAdapter:
@@ -67,10 +67,7 @@ class OnPolicy(Learner):
                 # Steps after the last decision have no gradient.
                 features, _ = self.actor.features(steps.inputs[: int(time.max()) + 1, batch])
                 total, parts = loss(features[time, column], (time, batch[column]))
-                self.optimiser.zero_grad()
-                total.backward()
-                nn.utils.clip_grad_norm_(self.actor.parameters(), 1.0, foreach=True)
-                self.optimiser.step()
+                self.improve(total, self.actor)
                 history.append({name: part.item() for name, part in parts.items()})
         return {name: float(np.mean([row[name] for row in history])) for name in history[0]}
 

@@ -125,5 +125,7 @@ class Rl2(OnPolicy):
 class DomainRandomization(Rl2):
     """No memory, so no adaptation, and nothing to gain from more than one episode on a draw."""
 
+    adapts = False
+
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
         super().__init__(env, 1, settings, remembers=False)

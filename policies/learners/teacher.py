@@ -4,12 +4,20 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
+from curriculum.settings import Settings
 from curriculum.space import Array, Draws
 from policies.learners.ppo import DomainRandomization, PpoSettings
+
+
+class TaughtSettings(Settings):
+    teacher_share: float = Field(default=0.3, gt=0, lt=1)
+    """Of the budget."""
+    teacher: PpoSettings = PpoSettings()
 
 
 class Revealed(MetaEnv):
@@ -18,6 +26,7 @@ class Revealed(MetaEnv):
     def __init__(self, env: MetaEnv) -> None:
         super().__init__(env.space, env.num_envs, env.signature[0] + len(env.space), env.single_action_space)
         self._env, self.exploration, self.discount = env, env.exploration, env.discount
+        self.inherited = env.inherited
 
     def set_draws(self, draws: Draws) -> None:
         super().set_draws(draws)

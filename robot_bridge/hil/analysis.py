@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from curriculum.space import Array, Space
 from robot_bridge.recording import Trace
-from sim.replay import replay, resample
+from sim.replay import Clip, replay, resample, tool_distance
 from sim.rig import Rig
 
 GRID = 0.002
@@ -76,15 +76,14 @@ def stopping(rig: Rig, trace: Trace, since: float) -> tuple[float, float, float]
 
 def model_gap(rig: Rig, space: Space, trace: Trace) -> tuple[float, float]:
     """The tool's RMS distance from that of the nominal simulated arm, and from that of the nearest within `space`."""
-    at = np.arange(trace.command_times[0] + LEAD_IN, trace.state_times[-1], 0.02)
-    tool = rig.chain.frames(resample(trace.state_times, trace.states, at))[:, -1, :, 3]
+    motion, start = trace.motion(), trace.command_times[0] + LEAD_IN
+    clip = Clip(start, trace.state_times[-1] - start, LEAD_IN)
     rng, unit = np.random.default_rng(0), np.full((DRAWS, len(space)), 0.5)
     unit[1:] = rng.random(unit[1:].shape)
     rounds = []
     for _ in range(ROUNDS):
-        q = replay(rig, space, space.at(unit), trace.command_times, trace.commands, at)
-        simulated = rig.chain.frames(q.reshape(-1, q.shape[2]))[:, -1, :, 3].reshape(len(at), DRAWS, 3)
-        rounds.append(np.sqrt(np.square(simulated - tool[:, None]).sum(2).mean(0)))
+        ((q, _),) = replay(rig, space, space.at(unit), motion, [clip])
+        rounds.append(np.sqrt(np.square(tool_distance(rig, q, motion.states.at(clip.times))).mean(0)))
         best: Array = unit[np.argsort(rounds[-1])[: DRAWS // 10]]
         unit = np.clip(best.mean(0) + best.std(0) * rng.standard_normal(unit.shape), 0, 1)
     return float(rounds[0][0]), float(np.min(rounds))

@@ -59,6 +59,24 @@ class Moves:
         shape = np.sin(math.pi * phase) ** 2 * np.sin(math.tau * cycles * phase)
         return self._clearest(self.perch + size * shape for size in (WAVE, -WAVE))
 
+    def excitation(self, seconds: float) -> Array:
+        """Each joint has a slow wave, which shows friction and play, and a quick one, which tells delay from lag."""
+        arm, joints = self._rig.arm, np.arange(len(self.perch))
+        times = np.arange(0, seconds, CONTROL_PERIOD)[:, None]
+        # No two joints keep in step, so that each one's load on the others can be told apart.
+        slow, quick = (np.sin(math.tau * low * (1 + 0.618 * joints % 1) * times + joints) for low in (0.16, 0.9))
+        ease = np.sin(math.pi / 2 * np.minimum(np.minimum(times, times[-1] - times), 1)) ** 2
+        sizes = np.minimum(STEP, STEP_TRAVEL * self._rig.layout.scale / 2 / np.maximum(self._levers(self.perch), 1e-6))
+        shape = ease * sizes * (0.8 * slow + 0.2 * quick)
+        tool = self._rig.chain.frames(self.perch + shape)[:, -1, :, 3]
+        excess = max(
+            np.linalg.norm(np.diff(tool, axis=0), axis=1).max() / CONTROL_PERIOD / self._mover.tool_speed,
+            (np.abs(np.diff(shape, axis=0)) / CONTROL_PERIOD / arm.limit("velocity")).max()
+            / min(JOINT_SHARE, self._mover.pace),
+            (np.abs(np.diff(shape, 2, axis=0)) / CONTROL_PERIOD**2 / arm.limit("acceleration")).max() / JOINT_SHARE,
+        )
+        return self._clearest(self.perch + share * shape / max(excess, 1) for share in (1, -1, 0.5, -0.5))
+
     def _levers(self, q: Array) -> Array:
         return np.linalg.norm(self._rig.chain.jacobian(q)[:3], axis=0)
 

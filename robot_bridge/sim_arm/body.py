@@ -52,7 +52,7 @@ class Body:
     def step(self, command: Array, faults: Faults) -> bool:
         """One physics step. True if the simulation diverged, and was reset."""
         wiring, gripper, grip = self.wiring, self._rig.gripper, None
-        change = wiring.sign * command[: self._count] + wiring.offset - self._servo
+        change = wiring.from_driver(command[: self._count]) - self._servo
         if faults.speed_scaling < 1:
             most = self._fastest * faults.speed_scaling * self.period
             change = np.clip(change, -most, most)

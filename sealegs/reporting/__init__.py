@@ -1,19 +1,25 @@
 """`sealegs report`: one HTML file that needs nothing else to open."""
 
+import base64
 import json
 from pathlib import Path
+from statistics import fmean, median
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
 from curriculum.errors import InputError
+from curriculum.space import Ranges
+from sealegs.calibration import Calibrated
 from sealegs.evaluation import measure_in_simulation
 from sealegs.reporting import plots
 from sealegs.reporting.animation import animation_data
-from sealegs.run_folder import Stored, write_whole
+from sealegs.run_folder import RunFolder, Stored, write_whole
 from sealegs.scores import Measurement
 
 QUICK_TRIALS = 50
+HINDERING = 0.05
+"""How much lower than usual the success must be at one end of a range, for that to be named."""
 
 
 def report(run: str | Path, *, quiet: bool = False) -> Path:
@@ -40,11 +46,37 @@ def report(run: str | Path, *, quiet: bool = False) -> Path:
         success_plot=plots.success([result.scores for result in results]) if results else None,
         learning_plot=plots.learning(history) if history else None,
         ranges_plot=plots.ranges(history, header.configured_ranges) if history and header.configured_ranges else None,
+        ends=(ends := _success_at_ends(history, header.configured_ranges)),
+        hindrance=_hindrance(ends),
+        calibration=_calibration(folder) if folder and folder.calibration.is_file() else None,
         animation=animation_data(stored.world, results) if stored.world.arm else None,
     )
     path = folder.report if folder else Path(f"{run}.html")
     write_whole(path, page.encode())
     return path
+
+
+def _success_at_ends(history: plots.History, ranges: Ranges) -> dict[str, list[float]]:
+    """For each parameter, at its low and its high end, over the last fifth of training."""
+    rows = history[len(history) * 4 // 5 :]
+    rates = {n: [[row[key] for row in rows if key in row] for key in (f"low_end/{n}", f"high_end/{n}")] for n in ranges}
+    return {name: [fmean(each) for each in pair] for name, pair in rates.items() if all(pair)}
+
+
+def _hindrance(ends: dict[str, list[float]]) -> tuple[str, str, float, float] | None:
+    """The parameter and the end at which success is lowest, that rate, and the usual one; if they differ much."""
+    cases = [(rate, name, side) for name in ends for side, rate in zip(("low", "high"), ends[name], strict=True)]
+    if not cases:
+        return None
+    (rate, name, side), usual = min(cases), median(case[0] for case in cases)
+    return (name, side, rate, usual) if usual - rate >= HINDERING else None
+
+
+def _calibration(folder: RunFolder) -> dict[str, Any]:
+    data, picture = _read(folder.calibration), folder.calibration.with_suffix(".png")
+    result = Calibrated(**{key: value for key, value in data.items() if key != "version"})
+    plot = f"data:image/png;base64,{base64.b64encode(picture.read_bytes()).decode()}" if picture.is_file() else None
+    return {"rows": result.rows(), "remarks": result.remarks(), "plot": plot}
 
 
 def _read(path: Path) -> Any:

@@ -12,9 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter
 
+from curriculum.base import QUARTILES
 from curriculum.space import Parameter, Ranges
 from sealegs.run_folder import write_whole
 from sealegs.scores import Scores
+from sim.calibration.fit import Comparison
 
 History = Sequence[dict[str, float]]
 WIDTH = 8.4
@@ -56,10 +58,11 @@ def ranges(history: History, configured: Ranges) -> str:
     figure, panels = _figure(rows, min(len(configured), 3), 2.1 * rows)
     steps = [0, *_column(history, "steps")]
     for axes, (name, ends) in zip(panels, configured.items(), strict=False):
-        low, high = (
-            [*values, values[-1]] for values in (_column(history, f"{side}/{name}") for side in ("low", "high"))
-        )
-        axes.fill_between(steps, low, high, step="post", facecolor="#9ecae1", edgecolor="#2171b5")
+        parts = [[row.get(f"{part}/{name}", math.nan) for row in history] for part in ("low", "high", *QUARTILES)]
+        low, high, lower, median, upper = ([*values, values[-1]] for values in parts)
+        axes.fill_between(steps, low, high, step="post", facecolor="#deebf7", edgecolor="#6baed6")
+        axes.fill_between(steps, lower, upper, step="post", facecolor="#9ecae1")
+        axes.step(steps, median, where="post", color="#08519c", linewidth=0.8)
         if ends[0] > 0 and Parameter(name, *ends).logarithmic:
             axes.set_yscale("log")
             axes.yaxis.set_minor_locator(NullLocator())
@@ -100,6 +103,34 @@ def save_sweep(scores: Scores, path: Path) -> None:
     picture = io.BytesIO()
     figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150)
     write_whole(path, picture.getvalue())
+
+
+def replay_picture(comparisons: Sequence[Comparison], joints: Sequence[str]) -> bytes:
+    """A PNG of held-out clips: each joint against its command in the first, and the object's travel in each shot."""
+    arm, shots = comparisons[0], [each for each in comparisons if each.clip.place]
+    curves = [
+        (name, "mrad from its command", arm, 1000 * (arm.q[..., j] - arm.commands[:, j, None]))
+        for j, name in enumerate(joints)
+    ]
+    curves += [
+        ("object", "cm from its start", s, 100 * np.linalg.norm(s.poses[..., :3] - s.poses[0, 2, :3], axis=2))
+        for s in shots
+    ]
+    rows = math.ceil(len(curves) / 3)
+    figure, panels = _figure(rows, 3, 2.2 * rows + 0.4)
+    for axes, (name, unit, each, values) in zip(panels, curves, strict=False):
+        times = each.clip.times - each.clip.start
+        axes.plot(times, values[:, 2], ".", color="black", markersize=3, label="measured")
+        axes.plot(times, values[:, 0], color="#e6863b", linewidth=1, label="simulated before")
+        axes.plot(times, values[:, 1], color="#2171b5", linewidth=1, label="simulated after")
+        axes.set_title(_plain(name), fontsize=10)
+        axes.set(xlabel="seconds", ylabel=unit)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+    for axes in panels[len(curves) :]:
+        axes.remove()
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=130)
+    return picture.getvalue()
 
 
 def _figure(rows: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:

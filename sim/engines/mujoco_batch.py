@@ -52,10 +52,15 @@ class MujocoEngine(Engine):
         field, model, links = self.batch.expand, self.batch.model, self._links
         field("actuator_gainprm")[:, :links, 0] = physics.stiffness
         field("actuator_biasprm")[:, :links, 1] = -physics.stiffness
+        # An implicit step acts half a step early and then lags half a step more. Undone, `delay` and `gain` are true.
+        damping = self.rig.per_link(self.rig.damping, 2)
+        less = np.minimum(physics.stiffness * model.opt.timestep / 2, damping / 2)
+        field("actuator_biasprm")[:, :links, 2] = less - damping
+        delay = physics.delay + (less / physics.stiffness).mean(1)
         # MuJoCo rounds a delay of less than one physics step up to a whole one. Such a delay is applied here instead.
-        brief = np.where(physics.delay < model.opt.timestep, physics.delay, 0)
+        brief = np.where(delay < model.opt.timestep, delay, 0)
         self._held_back = brief / self.period
-        field("actuator_delay")[:] = (physics.delay - brief)[:, None]
+        field("actuator_delay")[:] = (delay - brief)[:, None]
         field("dof_frictionloss")[:, :links] = physics.joint_friction
         tool = model.body("tool").id
         field("body_mass")[:, tool] = physics.payload

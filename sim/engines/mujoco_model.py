@@ -33,7 +33,7 @@ def build_spec(rig: Rig, space: Space) -> mujoco.MjSpec:
     spec.option.disableflags = mujoco.mjtDisableBit.mjDSBL_ISLAND
     spec.option.tolerance = 1e-4
     spec.default.geom.contype = spec.default.geom.conaffinity = 0
-    delay = space["arm.delay"].high
+    delay = space["arm.delay"].high + spec.option.timestep / 2
     servo = {"delay": delay, "nsample": math.ceil(delay / spec.option.timestep) + 1, "interp": 1}
 
     body, gains = spec.worldbody, rig.per_link(np.array([rig.stiffness, rig.damping]), 2).T

@@ -31,6 +31,9 @@ class ArmEnv(MetaEnv):
         super().set_draws(draws)
         self.plant.set_draws(draws)
 
+    def expert(self, observation: Array, draws: Draws) -> Array | None:
+        return self.task.expert(observation, {name: draws[name] for name in draws.names})
+
     def snapshot(self) -> dict[str, Array]:
         reading = self._reading
         return {

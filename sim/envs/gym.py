@@ -27,24 +27,19 @@ class GymEnv(MetaEnv):
     def __init__(self, name: str, settings: GymSettings, space: Space, count: int) -> None:
         self._envs = [_make(name, settings) for _ in range(count)]
         first = self._envs[0]
-        attributes = {k: v for k, v in vars(first.unwrapped).items() if isinstance(v, numbers.Real)}
-        for parameter in space.names:
-            choose(f"attribute of {name}", parameter, attributes)
+        require_attributes(first, name, space)
         self._seen, self._acted = first.observation_space, first.action_space
         if not self._seen.is_np_flattenable:
             raise InputError(f"{name} observes {self._seen}. Wrap it to give observations of a fixed size.")
         super().__init__(space, count, spaces.flatdim(self._seen), _policy_actions(name, self._acted))
-        self._threshold = settings.success_return
-        if self._threshold is None and first.spec is not None:
-            self._threshold = first.spec.reward_threshold
+        self._threshold = success_threshold(first, settings.success_return)
         self._observation = np.zeros((count, spaces.flatdim(self._seen)), np.float32)
         self._return, self._reported = np.zeros(count), np.full(count, np.nan)
 
     def set_draws(self, draws: Draws) -> None:
         super().set_draws(draws)
         for row, env in enumerate(self._envs):
-            for name, value in draws.row(row).items():
-                setattr(env.unwrapped, name, value)
+            set_attributes(env, draws.row(row))
 
     def close_extras(self, **kwargs: object) -> None:
         for env in self._envs:
@@ -64,7 +59,7 @@ class GymEnv(MetaEnv):
         for row in np.flatnonzero(self.live):
             observation, reward[row], terminated[row], truncated[row], info = self._envs[row].step(native[row])
             self._observation[row] = np.asarray(spaces.flatten(self._seen, observation))
-            self._reported[row] = np.fmax(self._reported[row], info.get("success", info.get("is_success", np.nan)))
+            self._reported[row] = np.fmax(self._reported[row], reported_success(info))
         blown = ~(np.isfinite(self._observation).all(1) & np.isfinite(reward))
         self._observation[blown] = reward[blown] = 0
         self._return += reward
@@ -81,6 +76,25 @@ class GymEnv(MetaEnv):
                 actions = space.low + (actions + 1) / 2 * (space.high - space.low)
             return np.clip(actions, space.low, space.high).astype(space.dtype)
         return (actions + getattr(space, "start", 0)).astype(space.dtype)
+
+
+def require_attributes(env: gymnasium.Env[Any, Any], name: str, space: Space) -> None:
+    attributes = {k: v for k, v in (vars(type(env.unwrapped)) | vars(env.unwrapped)).items() if isinstance(v, numbers.Real)}
+    for parameter in space.names:
+        choose(f"attribute of {name}", parameter, attributes)
+
+
+def set_attributes(env: gymnasium.Env[Any, Any], values: dict[str, float]) -> None:
+    for name, value in values.items():
+        setattr(env.unwrapped, name, value)
+
+
+def success_threshold(env: gymnasium.Env[Any, Any], given: float | None) -> float | None:
+    return env.spec.reward_threshold if given is None and env.spec else given
+
+
+def reported_success(info: dict[str, Any]) -> float:
+    return info.get("success", info.get("is_success", np.nan))
 
 
 def _make(name: str, settings: GymSettings) -> gymnasium.Env[Any, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from curriculum.meta_env import MetaEnv
-from curriculum.space import Array, Parameter, Space
+from curriculum.space import Array, Draws, Parameter, Space
 
 
 class Navigation(MetaEnv):
@@ -25,8 +25,11 @@ class Navigation(MetaEnv):
         super().__init__(space, count, 2, Box(-1, 1, (2,)))
         self._position, self._step = np.zeros((count, 2)), np.zeros(count, int)
 
+    def expert(self, observation: Array, draws: Draws) -> Array:
+        return np.clip((self._goals(draws) - observation) / self.STRIDE, -1, 1)
+
     def _begin(self, rows: Array, seed: int | None) -> Array:
-        self._position[rows], self._step[rows], self._goal = 0, 0, self._goals()
+        self._position[rows], self._step[rows], self._goal = 0, 0, self._goals(self.draws)
         return self._position.astype(np.float32)
 
     def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
@@ -39,8 +42,8 @@ class Navigation(MetaEnv):
         self.success[over], self.error[over] = distance[over] < self.NEAR, distance[over]
         return self._position.astype(np.float32), self._reward(distance, before), arrived, out_of_time & ~arrived
 
-    def _goals(self) -> Array:
-        return self.draws.values
+    def _goals(self, draws: Draws) -> Array:
+        return draws.values
 
     def _reward(self, distance: Array, before: Array) -> Array:
         return -distance
@@ -54,8 +57,8 @@ class Semicircle(Navigation):
     ARRIVED, NEAR = 0.0, 0.2
     discount = 0.95
 
-    def _goals(self) -> Array:
-        return np.column_stack([np.cos(self.draws["goal.angle"]), np.sin(self.draws["goal.angle"])])
+    def _goals(self, draws: Draws) -> Array:
+        return np.column_stack([np.cos(draws["goal.angle"]), np.sin(draws["goal.angle"])])
 
     def _reward(self, distance: Array, before: Array) -> Array:
         return (1 - distance) * (distance < self.NEAR)
@@ -69,8 +72,8 @@ class Corners(Navigation):
     ARRIVED, NEAR, QUIET = 0.0, 0.5, 0.5
     discount = 0.9
 
-    def _goals(self) -> Array:
-        return np.copysign(2.0, self.draws.values)
+    def _goals(self, draws: Draws) -> Array:
+        return np.copysign(2.0, draws.values)
 
     def _reward(self, distance: Array, before: Array) -> Array:
         counts = (self._position * self._goal > 0).all(1) & (np.hypot(*self._position.T) > self.QUIET)

@@ -189,6 +189,10 @@ class Task(ABC):
         notes["aim"] = np.clip(aim, now.tool[:, :, 3] - leash, now.tool[:, :, 3] + leash)
         return Command(self.down(notes["aim"]))
 
+    def expert(self, observation: Array, parameters: Mapping[str, Array]) -> Array | None:
+        """(M, A): good actions for observations (M, D), given the true parameters, each (M,). Only training asks."""
+        return None
+
     @abstractmethod
     def judge(self, notes: Array, now: Measured) -> Verdict:
         """Called once after every step. An episode is also over once `seconds` have passed."""

@@ -8,6 +8,7 @@ Gravity does not scale with the arm, so on a smaller one times and speeds go by 
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -121,6 +122,11 @@ class Slide(Task):
 
     def observe(self, notes: Array, now: Measured) -> Array:
         return _observe(notes, now.live, now.step, now.tool, now.object_pose, self._frame)
+
+    def expert(self, observation: Array, parameters: Mapping[str, Array]) -> Array:
+        # The speed that stops in a given distance goes by the root of the friction.
+        faster = np.log(parameters["object.friction"] * GRAVITY / NOMINAL_SLOWING) / 2
+        return np.column_stack([faster / SPEED_SPAN, 0 * faster])
 
     def _shots(self, pucks: Array, travel: Array) -> Array:
         notes = np.zeros(len(pucks), self.notes)

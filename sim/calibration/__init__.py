@@ -1,0 +1,1 @@
+"""Fit a task's hidden parameters to a recording of an arm."""
