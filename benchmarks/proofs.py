@@ -52,16 +52,30 @@ PROOFS: dict[str, Callable[[int], tuple[Result, ...]]] = {"rl2": rl2}
 PROOFS |= curriculum_proofs.PROOFS | gradient_proofs.PROOFS
 
 
-def main(names: Sequence[str]) -> int:
+def marked(name: str) -> bool:
     sound = True
-    for name in names or PROOFS:
-        for seed in SEEDS:
-            (proof, passed), *ablations = choose("proof", name, PROOFS)(seed)
-            good = passed and not any(met for _, met in ablations)
-            figures = [proof, *(f"ablation: {figure}" for figure, _ in ablations), "ok" if good else "WRONG"]
-            print(f"{name} seed {seed}:", "; ".join(figures), flush=True)
-            sound = sound and good
-    return 0 if sound else 1
+    for seed in SEEDS:
+        (proof, passed), *ablations = PROOFS[name](seed)
+        good = passed and not any(met for _, met in ablations)
+        figures = [proof, *(f"ablation: {figure}" for figure, _ in ablations), "ok" if good else "WRONG"]
+        print(f"{name} seed {seed}:", "; ".join(figures), flush=True)
+        sound = sound and good
+    return sound
+
+
+def contested(name: str) -> bool:
+    """The worst seed must reach any rival's best, and beat the ablation's by a quarter of the gap to an oracle."""
+    contest, gap = gradient_proofs.CONTESTS[name]
+    proof, ablation, *rivals = scores = np.array([contest(seed) for seed in SEEDS], float).T
+    good = proof.min() - ablation.max() >= gap / 4 and all(proof.min() >= rival.max() for rival in rivals)
+    print(f"{name}:", " against ".join(map(str, scores.round(2).tolist())), "ok" if good else "WRONG", flush=True)
+    return bool(good)
+
+
+def main(names: Sequence[str]) -> int:
+    judges = dict.fromkeys(PROOFS, marked) | dict.fromkeys(gradient_proofs.CONTESTS, contested)
+    verdicts = [choose("proof", name, judges)(name) for name in names or judges]
+    return int(not all(verdicts))
 
 
 if __name__ == "__main__":

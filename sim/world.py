@@ -50,9 +50,9 @@ STRIKES = {"episodes": 11, "slots": 512, "learner": {"noise_floor": 0.1}}
 WANDERS = {"rollouts": 20, "mirrored": False, "spread": 0.6, "shrink": 0.8, "earlier": 1.0, "rate_learning_rate": 0.02}
 
 
-def _point(algo: str, env: type[Navigation], steps: int, **learner: float) -> Entry:
+def _point(algo: str, env: type[Navigation], steps: int, slots: int, **learner: float) -> Entry:
     by_gradient = {"episodes": 61, "learner": WANDERS | learner}
-    return Entry(algo, episodes=4, slots=400, steps=steps, env=env, by_gradient=by_gradient)
+    return Entry(algo, episodes=4, slots=slots, steps=steps, env=env, by_gradient=by_gradient)
 
 
 TASKS = {
@@ -61,9 +61,13 @@ TASKS = {
     "push": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Push),
     "pick": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Pick),
     "bandit": Entry("rl2", episodes=10, slots=1024, steps=4_000_000),
-    "navigation": _point("maml", Navigation, 10_000_000, learning_rate=0.005, spread_learning_rate=0.003),
-    "corners": _point("promp", Corners, 2_000_000, learning_rate=0.01, spread_learning_rate=0.01),
-    "semicircle": _point("maesn", Semicircle, 5_000_000, learning_rate=0.01, spread_learning_rate=0.01, discount=0.9),
+    "navigation": _point("maml", Navigation, 10_000_000, 400, learning_rate=0.005, spread_learning_rate=0.003),
+    "corners": _point(
+        "promp", Corners, 2_500_000, 200, spread=0.8, earlier=0, learning_rate=0.001, spread_learning_rate=0.01
+    ),
+    "semicircle": _point(
+        "maesn", Semicircle, 5_000_000, 200, spread=1.3, shrink=0.55, earlier=0.3, learning_rate=0.01, discount=0.9
+    ),
 }
 GYM_ENTRY = Entry("rl2", episodes=2, slots=16, steps=500_000)
 OWN_ENTRY = Entry("guided", episodes=3, slots=128, steps=3_000_000)

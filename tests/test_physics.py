@@ -123,7 +123,9 @@ def test_two_kilograms_added_at_run_time_move_as_in_a_fresh_model(engine):
     commands = ramp(rig, [0.5, -0.3, 0, 0.4, 0, 0.5, 0], 15)
     paths = []
     for payload, before in ((2, {"arm.payload": 0}), (2, None), (0, None)):
-        with of_task(engine, "track", {"arm.payload": payload, "arm.backlash": 0, "arm.delay": 0.02}, before) as running:
+        with of_task(
+            engine, "track", {"arm.payload": payload, "arm.backlash": 0, "arm.delay": 0.02}, before
+        ) as running:
             paths.append(drive(running, commands))
     assert paths[0] == pytest.approx(paths[1], abs=1e-9) and np.abs(paths[0] - paths[2]).max() > 2e-3
 

@@ -79,7 +79,9 @@ class GymEnv(MetaEnv):
 
 
 def require_attributes(env: gymnasium.Env[Any, Any], name: str, space: Space) -> None:
-    attributes = {k: v for k, v in (vars(type(env.unwrapped)) | vars(env.unwrapped)).items() if isinstance(v, numbers.Real)}
+    attributes = {
+        k: v for k, v in (vars(type(env.unwrapped)) | vars(env.unwrapped)).items() if isinstance(v, numbers.Real)
+    }
     for parameter in space.names:
         choose(f"attribute of {name}", parameter, attributes)
 
