@@ -113,7 +113,11 @@ class Careful(Keeping):
         elif self.exploring:
             self._learn(episodes)
         elif best and not hit and error > WORSE * best.error:
-            self._tell(f"Adapting made it worse, from {best.error * 100:.1f} to {error * 100:.1f} cm. Rolling back.")
+            # Where nothing has changed since, the miss was chance, and the same state simply gets another try.
+            if any(not np.array_equal(array, best.state[name]) for name, array in lasting(self._settled).items()):
+                self._tell(
+                    f"Adapting made it worse, from {best.error * 100:.1f} to {error * 100:.1f} cm. Rolling back."
+                )
             self._settled, self.learned, self._best, self._held = best.state, best.learned, None, True
         elif self._settled and not (self._held and hit):
             # A state that was gone back to is kept while it works. If it misses too, the world has changed.

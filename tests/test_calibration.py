@@ -22,8 +22,10 @@ from robot_bridge import motions
 from robot_bridge.motions import read_motion
 from robot_bridge.profile import Profile, load_profile
 from robot_bridge.wiring import Wiring
-from sealegs.run_folder import Stored
+from sealegs.run_folder import RunFolder, Stored
+from sealegs.training import branch
 from sim.calibration.clips import held_out, shots
+from sim.calibration.estimates import Estimate
 from sim.calibration.fit import fit
 from sim.replay import Clip, Motion, Series
 
@@ -93,10 +95,18 @@ def test_a_pybullet_arm_is_fitted_explained_and_fine_tuned_for(cli, rig, shootin
     assert "outside what the policy trained on in arm.delay" in sealegs.report("mine").read_text()
 
 
-def test_a_branch_keeps_the_teacher_and_what_its_inputs_mean(tmp_path):
-    from sealegs.run_folder import RunFolder
-    from sealegs.training import branch
+def test_an_object_fit_that_fails_on_the_held_out_shot_is_not_believed(world, rig, shooting, monkeypatch):
+    """As if the fitted shots had been on a rough patch."""
+    arm = world.space({}).pinned(TRUTH).nominal(1)
+    wrong = world.space({}).pinned(TRUTH | {"object.friction": 0.6}).nominal(1)
+    monkeypatch.setattr("sim.calibration.fit.Servos.fit", lambda _: (arm, {}, {}))
+    claim = {"object.friction": Estimate(0.6, 0.5, 0.7)}
+    monkeypatch.setattr("sim.calibration.fit.fit_object", lambda *_: (wrong, claim))
+    found = fit(rig, world.space({}), shooting).parameters["object.friction"]
+    assert (found.low, found.high, found.determined) == (0.03, 0.15, False)
 
+
+def test_a_branch_keeps_the_teacher_and_what_its_inputs_mean(tmp_path):
     old = sealegs.train(tmp_path / "a", task="bandit", algo="guided", curriculum="uniform", steps=60_000, quiet=True)
     ranges = {f"payout.{arm}": (0.9, 1.0) if arm == 3 else (0.0, 0.1) for arm in range(5)}
     branch(Stored.open(old.run), RunFolder(tmp_path / "b"), ranges)

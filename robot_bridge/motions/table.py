@@ -47,10 +47,10 @@ def table_samples(path: Path, wiring: Wiring) -> Iterator[Sample]:
                     raise refuse(
                         "it has more cells than the heading. With decimal commas, put semicolons between cells."
                     )
-                if not before <= (time := number(row, clock)) < math.inf:
-                    raise refuse(
-                        f"the time is missing, or earlier than the {before:g} above it. Sort the rows by time."
-                    )
+                if not math.isfinite(time := number(row, clock)):
+                    raise refuse("it has no time. Give one in seconds, or delete the row.")
+                if time < before:
+                    raise refuse(f"its time is earlier than the {before:g} above it. Sort the rows by time.")
                 before = time
                 for kind in [kind for kind in groups if time - last[kind] >= SPACING]:
                     if np.isfinite(values := np.array([number(row, column) for column in groups[kind]])).all():

@@ -21,6 +21,10 @@ class Estimate:
     """If not, the interval is at least the task's whole range."""
 
     @classmethod
+    def unknown(cls, task: Parameter) -> "Estimate":
+        return cls(float(task.value(np.array(0.5))), task.low, task.high, False)
+
+    @classmethod
     def of(cls, figures: Array, task: Parameter) -> "Estimate":
         """From the value and its interval's ends."""
         value, low, high = figures.tolist()

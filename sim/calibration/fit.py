@@ -16,6 +16,8 @@ from sim.rig import JOINT_SCATTER, Rig
 
 MARGIN = 0.03
 """Of the task's range, on each side of an interval."""
+OVERFITTED = 0.005
+"""Metres by which the fitted object may do worse than the nominal one on held-out shots, and still be believed."""
 UNEXPLAINED = 0.3
 """The share of the joints' motion that the best fit may miss, before the recording is taken to be of something else."""
 
@@ -84,4 +86,7 @@ def fit(rig: Rig, space: Space, motion: Motion, show: Callable[[float, str], Non
             "motion. Check the joints' names, signs and offsets, and that both have one clock and unit."
         )
     errors = {name: tuple(np.sqrt(np.square(np.vstack(rows)).mean(0)).tolist()) for name, rows in distances.items()}
+    before, after = errors.get("object", (0, 0))
+    if after > before + OVERFITTED:
+        more = {name: Estimate.unknown(space[name]) for name in more}
     return Fit(parameters | more, joints, comparisons, errors)

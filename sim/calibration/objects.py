@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import differential_evolution
-from scipy.stats import chi2, norm
+from scipy.stats import norm, t
 
 from curriculum.space import Array, Draws, Space
 from sim.calibration.estimates import LEVEL, Estimate, searched, values_at
@@ -14,7 +14,7 @@ from sim.replay import Clip, Motion, replay
 from sim.rig import Rig
 
 POPULATION, GENERATIONS = 32, 14
-EVIDENCE = 2
+EVIDENCE = 3
 """How many independent errors one shot is worth, since those along it all come from the same few causes."""
 MODEL_ERROR = 0.015
 """Of each range, one standard deviation: what the contact model and the arm's own fit leave open."""
@@ -26,7 +26,7 @@ def fit_object(
     """The draw `arm`, with the object that best explains the clips; and the object's parameters."""
     own = [each for each in space.parameters if each.name.startswith("object.")]
     if not (own and clips):
-        return arm, {each.name: Estimate(float(arm[each.name][0]), each.low, each.high, False) for each in own}
+        return arm, {each.name: Estimate.unknown(each) for each in own}
     # An offset centre of mass also has a bearing, which is the last of a draw's scatter.
     bounds = [*map(searched, own), *[np.array([-1, 1])] * ("object.com" in space.names)]
     tried: list[Array] = []
@@ -58,7 +58,9 @@ def fit_object(
         line[index] = np.clip(best[index] + np.outer((-1, 1), np.geomspace(0.01, 2, 12)).ravel(), *ends)
         misfit(line)
     *unknowns, cost = np.hstack(tried)
-    plausible = np.array(unknowns)[:, cost <= cost.min() + chi2.ppf(LEVEL, 1) / (EVIDENCE * len(clips))]
+    # An F test, on as many errors as the unknowns have left over.
+    spare = max(EVIDENCE * len(clips) - len(bounds), 0.5)
+    plausible = np.array(unknowns)[:, cost <= cost.min() + math.log1p(t.ppf((1 + LEVEL) / 2, spare) ** 2 / spare)]
     floor, estimates = MODEL_ERROR * norm.ppf((1 + LEVEL) / 2), {}
     for parameter, value, row, ends in zip(own, best, plausible, bounds, strict=False):
         positions = np.clip([value, row.min() - floor, row.max() + floor], *ends)
