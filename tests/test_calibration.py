@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import POLICY, assert_refused
+from conftest import POLICY, assert_refused, make_world
 from hypothesis import given
 from hypothesis import strategies as st
 from rosbags.rosbag2 import StoragePlugin, Writer
@@ -21,6 +21,7 @@ from curriculum.settings import parse
 from robot_bridge import motions
 from robot_bridge.motions import read_motion
 from robot_bridge.profile import Profile, load_profile
+from robot_bridge.recording import Recorder
 from robot_bridge.wiring import Wiring
 from sealegs.run_folder import RunFolder, Stored
 from sealegs.training import branch
@@ -107,7 +108,7 @@ def test_an_object_fit_that_fails_on_the_held_out_shot_is_not_believed(world, ri
 
 
 def test_a_branch_keeps_the_teacher_and_what_its_inputs_mean(tmp_path):
-    old = sealegs.train(tmp_path / "a", task="bandit", algo="guided", curriculum="uniform", steps=60_000, quiet=True)
+    old = sealegs.train(tmp_path / "a.mcap", task="bandit", algo="guided", curriculum="uniform", steps=60_000, quiet=True)
     ranges = {f"payout.{arm}": (0.9, 1.0) if arm == 3 else (0.0, 0.1) for arm in range(5)}
     branch(Stored.open(old.run), RunFolder(tmp_path / "b"), ranges)
     sealegs.train(tmp_path / "b", resume=True, steps=1, quiet=True)
@@ -225,7 +226,7 @@ class BagWriter:
 
 @pytest.mark.parametrize("commands", ["array", "joints", "stream", "plan", "reference"])
 def test_anyones_bag_gives_the_commands_and_states_by_name(rig, tmp_path, commands):
-    """The driver has a prefix, a flipped joint and an order of its own, and sends the gripper apart."""
+    """The driver has a prefix, a flipped joint and an order of its own, and sends its joints in three parts."""
     names, times = [f"left_{name}" for name in rig.arm.joint_names][::-1], np.arange(0, 2, 0.01)
     sign, plugin = (
         np.array([-1, 1, 1, 1, 1, 1, 1]),
@@ -237,7 +238,8 @@ def test_anyones_bag_gives_the_commands_and_states_by_name(rig, tmp_path, comman
 
     with closing(bag := BagWriter(tmp_path / "bag", plugin)):
         for time in times:
-            bag.joints("/joint_states", time + 0.001, names, driver(time - 0.02))
+            bag.joints("/joint_states", time + 0.001, names[:3], driver(time - 0.02)[:3])
+            bag.joints("/joint_states", time + 0.00101, names[3:], driver(time - 0.02)[3:])
             bag.joints("/joint_states", time + 0.009, ["left_finger"], [0.01])
             bag.joints("/right/joint_states", time, ["right_elbow"], [1])
             if commands == "array":
@@ -272,3 +274,25 @@ def test_a_lone_command_is_held_and_two_arms_need_a_choice(rig, wiring, tmp_path
     motion = read_motion(next((tmp_path / "bag").glob("*.mcap")), wiring, states="b/joint_states")
     assert motion.states.values[0] == pytest.approx(rig.home + 0.1)
     assert motion.commands.at(np.array([1000.9, 1001.1]))[:, 0] == pytest.approx(rig.home[0] + np.array([0, 1]))
+
+
+def test_our_recording_reads_after_a_kill_with_its_own_gripper_and_a_damaged_one_is_refused(tmp_path):
+    rig = make_world("pick").set_up()[1]
+    profile = load_profile("sim").model_dump() | {"sign": {"panda_joint1": -1}, "gripper": {"joints": {"jaw": (1, 0)}}}
+    recorder = Recorder(tmp_path / "a.mcap", rig.arm.joint_names, ["jaw"], rig.arm.root, {"profile": json.dumps(profile)}, 0)
+    for time, q in zip(times := np.arange(0, 3, 0.01), waves(rig, times), strict=True):
+        recorder.command(time + 0.005, q, {"jaw": 1})
+        recorder.state(time, q, {})
+    while not recorder.flush(0, at_once=not recorder._writes):
+        pass
+    killed, wiring = (tmp_path / "a.mcap").read_bytes(), Wiring(load_profile("sim"), rig, "")
+    recorder.close()
+    (path := tmp_path / "b.mcap").write_bytes(killed)
+    motion = read_motion(path, wiring)
+    assert motion.states.values == pytest.approx(waves(rig, times)) and (motion.grips.values == 1).all()
+    assert motion.states.times - recorder.epoch == pytest.approx(times, abs=1e-5)
+    for whole in (killed, (tmp_path / "a.mcap").read_bytes()):
+        for damaged in (whole[:-3000], whole[:3000] + bytes(3000) + whole[6000:]):
+            path.write_bytes(damaged)
+            with pytest.raises(sealegs.InputError, match="damaged"):
+                read_motion(path, wiring)

@@ -4,12 +4,10 @@ import math
 import sqlite3
 import struct
 from collections.abc import Callable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mcap.writer import MCAP0_MAGIC
 from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.rosbag2 import ReaderError
 from rosbags.typesys import Stores, get_typestore
@@ -19,25 +17,21 @@ from curriculum.errors import InputError
 from curriculum.settings import parse
 from curriculum.space import Array
 from robot_bridge.motions.samples import SPACING, Sample
-from robot_bridge.profile import Profile
-from robot_bridge.recording import COMMANDS, JOINTS, POSE, POSES, STATES, recorded_profile
+from robot_bridge.motions.topics import ARRAY, TRAJECTORY, find_topics, positions_in
+from robot_bridge.profile import Profile, load_profile
+from robot_bridge.recording import COMMANDS, POSES, STATES, recorded_profile
 from robot_bridge.sensors import Sensors
 from robot_bridge.wiring import Wiring
 from sim.replay import resample
 
-ARRAY, TRAJECTORY = "std_msgs/msg/Float64MultiArray", "trajectory_msgs/msg/JointTrajectory"
-REFERENCE = "control_msgs/msg/JointTrajectoryControllerState"
-ORDERS = ("command", "cmd", "target", "desired")
-"""A topic of joint states or of bare numbers is taken for commands if its name has one of these."""
 HOLD = 0.05
 """Seconds without a command, after which the last one is known to have been held."""
+OTHER_CLOCK = 60.0
+"""A trajectory whose stamp is these seconds from its arrival, as zero is, begins on arrival."""
 
 
 def is_bag(path: Path) -> bool:
-    if path.is_dir() or path.suffix.lower() in (".mcap", ".db3"):
-        return True
-    with path.open("rb") as file:
-        return file.read(len(MCAP0_MAGIC)) == MCAP0_MAGIC
+    return path.is_dir() or path.suffix in (".mcap", ".db3")
 
 
 class Bag:
@@ -62,14 +56,14 @@ class Bag:
         if ours := {STATES, COMMANDS} <= self._reader.topics.keys():
             self._wiring = self._as_recorded()
         wiring, profile = self._wiring, self._wiring.profile
-        topics = (STATES, COMMANDS, POSES) if ours else self._topics()
+        topics = (STATES, COMMANDS, POSES) if ours else find_topics(self._reader, wiring, *self._given)
         trusting = Wiring(profile.model_copy(update={"zeros_are_real": True}), wiring.rig, "")
         self._seen, self._sent = Sensors(wiring), Sensors(trusting)
         self._plan: tuple[list[str], Callable[[float], Array]] | None = None
         last, turn = dict.fromkeys(topics, -math.inf), np.array([0, 0, 0, 1.0])
         for connection, logged, raw in self._reader.messages([c for c in self._reader.connections if c.topic in last]):
             topic, now = connection.topic, logged / 1e9
-            if now - last[topic] < SPACING and connection.msgtype != TRAJECTORY:
+            if now - last[topic] < SPACING:
                 continue
             message: Any = self._reader.deserialize(raw, connection.msgtype)
             now = _seconds(message.header.stamp) if ours else now
@@ -85,7 +79,8 @@ class Bag:
                 continue
             if topic == topics[0]:
                 self._seen.hear_joints(message.name, message.position.tolist(), now)
-                if max(self._seen.arrived) < now or min(self._seen.arrived) == -math.inf:
+                # The arm's joints may come in several messages.
+                if min(self._seen.arrived) <= last[topic]:
                     continue
                 last[topic] = now
                 yield Sample("states", now, self._seen.q)
@@ -93,9 +88,13 @@ class Bag:
                     self._sent.hear_joints(self._plan[0], self._plan[1](now).tolist(), now)
                 elif now - last[topics[1]] < HOLD:
                     continue
+            elif connection.msgtype == TRAJECTORY:
+                self._hear_trajectory(message, now)
+                continue
             else:
-                self._hear_command(connection.msgtype, message, now)
-                if max(self._sent.arrived) < now:
+                self.order_guessed = connection.msgtype == ARRAY and wiring.order is None
+                self._sent.hear_joints(*positions_in(message, connection.msgtype, wiring), now)
+                if min(self._sent.arrived) <= last[topic]:
                     continue
                 last[topic] = now
             yield from self._commanded(now)
@@ -110,18 +109,16 @@ class Bag:
         if gripper := self._wiring.rig.gripper:
             yield Sample("grips", now, 1 - self._sent.opening / gripper.opening)
 
-    def _hear_command(self, kind: str, message: Any, now: float) -> None:
-        if kind != TRAJECTORY:
-            self.order_guessed = kind == ARRAY and self._wiring.order is None
-            self._sent.hear_joints(*self._named(kind, message), now)
-            return
+    def _hear_trajectory(self, message: Any, now: float) -> None:
+        """It becomes the plan, which gives a command with each state."""
         names, points = list(message.joint_names), message.points
         known = self._sent if self._plan else self._seen
         start = dict(zip(self._wiring.names, known.to_driver(known.q).tolist(), strict=True)) | known.others
         if self._plan:
             start |= dict(zip(self._plan[0], self._plan[1](now).tolist(), strict=True))
         # As the controller does: from where its command is, through the points that are still ahead.
-        times = np.array([(_seconds(message.header.stamp) or now) + _seconds(p.time_from_start) for p in points])
+        begins = stamp if abs((stamp := _seconds(message.header.stamp)) - now) < OTHER_CLOCK else now
+        times = np.array([begins + _seconds(point.time_from_start) for point in points])
         ahead = [p for p, time in zip(points, times, strict=True) if time > now] or points[-1:]
         if any(len(point.positions) != len(names) for point in ahead) or (np.diff(times) <= 0).any():
             return
@@ -134,74 +131,14 @@ class Bag:
         else:
             self._plan = names, lambda time: resample(times, rows, np.array([time]))[0]
 
-    def _named(self, kind: str, message: Any) -> tuple[list[str], list[float]]:
-        if kind == ARRAY:
-            return self._wiring.order or [*self._wiring.names, *self._wiring.fingers], message.data.tolist()
-        if kind == REFERENCE:
-            # Older releases fill in only `desired`.
-            points = (getattr(message, field, None) for field in ("reference", "desired"))
-            return message.joint_names, next((p.positions.tolist() for p in points if p and len(p.positions)), [])
-        if kind == TRAJECTORY:
-            return message.joint_names, [0.0] * len(message.joint_names)
-        return message.name, message.position.tolist()
-
-    def _topics(self) -> tuple[str, str, str]:
-        """Of the states, the commands and the object's pose."""
-        profile, kinds = self._wiring.profile, {name: str(each.msgtype) for name, each in self._reader.topics.items()}
-        about_arm = {name: kind for name, kind in kinds.items() if self._is_about_arm(name, kind)}
-        ordering = [n for n, kind in about_arm.items() if kind == TRAJECTORY or any(w in n.lower() for w in ORDERS)]
-        states = [name for name, kind in about_arm.items() if kind == JOINTS and name not in ordering]
-        # A trajectory controller's own reference is what the servos got, also from an action that no bag shows.
-        commands = [name for name, kind in about_arm.items() if kind == REFERENCE] or ordering
-        chosen = []
-        for what, given, found, usual in zip(
-            ("states", "commands"),
-            self._given,
-            (states, commands),
-            (profile.state_topic, profile.controller),
-            strict=True,
-        ):
-            usual = self._wiring.topic(usual)
-            found = [name for name in found if usual in (name, name.rpartition("/")[0])] or found
-            if given:
-                fits = about_arm.get(name := f"/{given.lstrip('/')}")
-                found = [name] if fits == JOINTS or (fits and what == "commands") else []
-            if len(found) != 1:
-                raise InputError(
-                    f"{self._path} has {len(found) or 'no'} topic{'s' * bool(found)} {f'{given} ' * bool(given)}"
-                    f"with the {what} of {', '.join(self._wiring.names)}. Name one with --{what}, "
-                    f"or give a --profile with the driver's names. "
-                    f"It has {', '.join(found or list(kinds)[:40]) or 'no topics'}."
-                )
-            chosen.append(found[0])
-        poses = [
-            name for name, kind in kinds.items() if kind == POSE and name == self._wiring.topic(profile.object_topic)
-        ]
-        return chosen[0], chosen[1], poses[0] if poses and self._wiring.rig.scene.object else ""
-
-    def _is_about_arm(self, topic: str, kind: str) -> bool:
-        if kind not in (JOINTS, ARRAY, TRAJECTORY, REFERENCE):
-            return False
-        heard = set[str]()
-        for _, _, raw in islice(self._reader.messages(self._reader.topics[topic].connections), 50):
-            heard |= dict(zip(*self._named(kind, self._reader.deserialize(raw, kind)), strict=False)).keys()
-        return heard >= set(self._wiring.names)
-
     def _as_recorded(self) -> Wiring:
         """Our own recordings have the description's joints, and the driver's fingers."""
         wiring = self._wiring
         if self._path.is_file() and (text := recorded_profile(self._path)):
             wiring = Wiring(parse(Profile, text, f"The profile in {self._path}"), wiring.rig, "")
-        plain: dict[str, Any] = {
-            "joint_prefix": "",
-            "joint_names": {},
-            "sign": {},
-            "offset": {},
-            "joints": None,
-            "zeros_are_real": True,
-        }
         gripper = wiring.profile.gripper.model_copy(update={"joints": wiring.fingers})
-        return Wiring(wiring.profile.model_copy(update=plain | {"gripper": gripper}), wiring.rig, "")
+        plain = load_profile("sim").model_copy(update={"gripper": gripper, "zeros_are_real": True})
+        return Wiring(plain, wiring.rig, "")
 
 
 def _seconds(time: Any) -> float:
