@@ -48,10 +48,13 @@ def outside(out: Path) -> None:
 
 
 @one_torch_thread()
-def _alarms(run: Path, trials: int) -> tuple[int, list[Array]]:
+def _alarms(run: Path, trials: int, pins: dict[str, float]) -> tuple[int, list[Array]]:
     """How many episodes were judged. For each rollback, the errors (2, JUDGED) of what it dropped and what it kept."""
     stored, rng, news, judged, alarms = Stored.open(run), np.random.default_rng(0), list[str](), 0, []
-    space, careful = stored.world.space({}), Careful(stored.policy.adapter(alone=True), lambda: None, news.append)
+    space, careful = (
+        stored.world.space({}).pinned(pins),
+        Careful(stored.policy.adapter(alone=True), lambda: None, news.append),
+    )
     with (
         closing(stored.world.make_env(space, 1, "pybullet")) as arm,
         closing(stored.world.make_env(space, JUDGED, "pybullet")) as copies,
@@ -71,8 +74,11 @@ def _alarms(run: Path, trials: int) -> tuple[int, list[Array]]:
 
 def rollback(out: Path) -> None:
     """An alarm is false unless the dropped state really is the worse, at 95%, on the same fresh episodes."""
+    cases = [
+        (run, *case) for case in ((50, {}), (10, {"object.friction": 0.19})) for run in (out / "maml", DEFAULT_SLIDE)
+    ]
     with pool() as workers:
-        futures = {run.name: workers.submit(_alarms, run, 50) for run in (out / "maml", DEFAULT_SLIDE)}
+        futures = {f"{case[0].name} {case[2]}": workers.submit(_alarms, *case) for case in cases}
         for name, future in futures.items():
             judged, alarms = future.result()
             gaps = [dropped - kept for dropped, kept in alarms]

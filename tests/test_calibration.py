@@ -108,7 +108,9 @@ def test_an_object_fit_that_fails_on_the_held_out_shot_is_not_believed(world, ri
 
 
 def test_a_branch_keeps_the_teacher_and_what_its_inputs_mean(tmp_path):
-    old = sealegs.train(tmp_path / "a.mcap", task="bandit", algo="guided", curriculum="uniform", steps=60_000, quiet=True)
+    old = sealegs.train(
+        tmp_path / "a.mcap", task="bandit", algo="guided", curriculum="uniform", steps=60_000, quiet=True
+    )
     ranges = {f"payout.{arm}": (0.9, 1.0) if arm == 3 else (0.0, 0.1) for arm in range(5)}
     branch(Stored.open(old.run), RunFolder(tmp_path / "b"), ranges)
     sealegs.train(tmp_path / "b", resume=True, steps=1, quiet=True)
@@ -279,7 +281,9 @@ def test_a_lone_command_is_held_and_two_arms_need_a_choice(rig, wiring, tmp_path
 def test_our_recording_reads_after_a_kill_with_its_own_gripper_and_a_damaged_one_is_refused(tmp_path):
     rig = make_world("pick").set_up()[1]
     profile = load_profile("sim").model_dump() | {"sign": {"panda_joint1": -1}, "gripper": {"joints": {"jaw": (1, 0)}}}
-    recorder = Recorder(tmp_path / "a.mcap", rig.arm.joint_names, ["jaw"], rig.arm.root, {"profile": json.dumps(profile)}, 0)
+    recorder = Recorder(
+        tmp_path / "a.mcap", rig.arm.joint_names, ["jaw"], rig.arm.root, {"profile": json.dumps(profile)}, 0
+    )
     for time, q in zip(times := np.arange(0, 3, 0.01), waves(rig, times), strict=True):
         recorder.command(time + 0.005, q, {"jaw": 1})
         recorder.state(time, q, {})

@@ -101,6 +101,7 @@ def test_adapting_that_does_harm_is_noticed_and_rolled_back(env, policy):
 def test_a_world_that_changes_is_learned_again_after_a_rollback(world, policy):
     careful, space = Careful(policy.adapter(alone=True), lambda: None, lambda _: None), world.space({})
     with closing(world.make_env(space, 1)) as env:
+        careful.reset(1)
         hits = []
         for friction in [0.07] * 3 + [0.11] * 8:
             env.set_draws(space.pinned({"object.friction": friction}).nominal(1))

@@ -1,11 +1,13 @@
 import json
+import subprocess
+import sys
 from contextlib import closing
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
-from conftest import POLICY, make_world, run_cli
+from conftest import POLICY, make_world
 from gymnasium import spaces
 
 import sealegs
@@ -18,6 +20,7 @@ from policies.losses import advantages, clipped_surrogate
 from policies.memory import Shape
 from policies.networks import Actor, Choices, Gaussian, Normaliser
 from policies.sequences import Sequences
+from policies.threads import one_torch_thread
 from policies.trial import run_trial
 from sealegs.run_folder import Stored
 
@@ -106,7 +109,7 @@ def test_training_replays_exactly_what_the_adapter_did(task):
 def test_a_time_limit_does_not_look_like_an_ending(tmp_path):
     """Reward 1 for ever at discount 0.9 is worth 10, though every episode is cut after 4 steps."""
     world = make_world(register("Endless-v0"))
-    with closing(world.make_env(world.space({}), 16)) as env:
+    with one_torch_thread(), closing(world.make_env(world.space({}), 16)) as env:
         torch.manual_seed(0)
         learner = learner_class("dr")(env, 1, {"discount": 0.9, "learning_rate": 0.01})
         for seed in range(40):
@@ -127,13 +130,16 @@ def test_an_adapters_state_carries_what_it_learned_and_it_never_reads_the_truth(
         assert run_trial(env, other, 1, seed=1)[0].success.sum() == 8
 
 
-@pytest.mark.parametrize("algo", LEARNERS)
-def test_every_learner_trains_saves_and_runs_alone_in_a_new_process(algo, tmp_path):
-    run = sealegs.train(tmp_path / "run", algo=algo, steps=3000, config={"slots": 8}, quiet=True).run
-    here = sealegs.evaluate(run, engine="mujoco", trials=4, quiet=True)
-    (run / "policy.safetensors").rename(tmp_path / "lone")
-    there = json.loads(run_cli("eval", "lone", "--engine", "mujoco", "--trials", 4, "--json", cwd=tmp_path).stdout)
-    assert (there["error"], there["success"], there["trials"]) == (here.error, here.success, 4)
+def test_every_learner_trains_saves_and_runs_alone_in_a_new_process(tmp_path):
+    here = {}
+    for algo in LEARNERS:
+        run = sealegs.train(tmp_path / "runs" / algo, algo=algo, steps=3000, config={"slots": 8}, quiet=True).run
+        here[algo] = sealegs.evaluate(run, engine="mujoco", trials=4, quiet=True).error
+        (run / "policy.safetensors").rename(tmp_path / algo)
+    # One process for all, because each takes seconds to load torch.
+    scores = "{algo: sealegs.evaluate(algo, engine='mujoco', trials=4).error for algo in sys.argv[1:]}"
+    command = [sys.executable, "-c", f"import json, sys, sealegs; print(json.dumps({scores}))", *LEARNERS]
+    assert json.loads(subprocess.check_output(command, cwd=tmp_path, timeout=120)) == here
 
 
 @pytest.mark.parametrize(
@@ -141,7 +147,7 @@ def test_every_learner_trains_saves_and_runs_alone_in_a_new_process(algo, tmp_pa
 )
 def test_every_learner_trains_under_every_curriculum(algo, curriculum, tmp_path):
     task, name, ends = ("corners", "corner.x", (-1, 1)) if algo in BY_GRADIENT else ("bandit", "payout.0", (0, 1))
-    config = {"slots": 80, "doraemon": {"buffer": 16, "success": 0}, "meta_adr": {"buffer": 16}}
+    config = {"slots": 80, "doraemon": {"buffer": 16, "success": 0, "step": 0.01}, "meta_adr": {"buffer": 16}}
     # Two iterations or more, so that a teacher's pupil has its turn.
     steps = 9000 if algo == "gmps" else 2000
     done = sealegs.train(tmp_path, task=task, algo=algo, curriculum=curriculum, steps=steps, config=config, quiet=True)

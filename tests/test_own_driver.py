@@ -43,9 +43,10 @@ def profile_for(folder, source, name="Flaky"):
 
 
 def test_the_example_tracks_without_ros(untrained, without_ros):
-    options = {"waypoints": [[0.55, 0.03, 0.2]], "episodes": 1, "yes": True, "quiet": True}
+    options = {"waypoints": [[0.55, 0.03, 0.2]], "episodes": 1, "frozen": True, "yes": True, "quiet": True}
     scores = sealegs.deploy(untrained("track"), profile=ROOT / "examples/my_arm.yaml", **options)
     assert scores.success == [1] and scores.where.startswith("real arm") and "at speed 0.25" in scores.where
+    assert scores.where.endswith("frozen") and scores.adapted is None
     assert np.ptp(read_trace(Path(scores.recording), 7).states, axis=0).max() > 0.1
 
 
