@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from curriculum.errors import InputError
 from curriculum.space import Array
-from sim.replay import PERIOD, Clip, Motion
+from sim.replay import PERIOD, Clip, Motion, Series
 from sim.rig import Rig
 
 LEAD, ARM_SECONDS, SHORTEST = 1.0, 2.5, 3.0
@@ -69,6 +69,17 @@ def shots(rig: Rig, motion: Motion) -> list[Clip]:
             if _whole(motion.states.times, clip) and np.ptp(motion.commands.at(clip.times), axis=0).max() > MOVED:
                 found.append(clip)
     return found[-MOST_SHOTS:]
+
+
+def coasting(rig: Rig, motion: Motion, clip: Clip) -> Series:
+    """The metres that the object has yet to go, at each reading after it has left the tool and before it stops."""
+    times, poses = (each[slice(*np.searchsorted(motion.poses.times, clip.times[[0, -1]]))] for each in motion.poses)
+    left = np.linalg.norm(poses[:, :2] - poses[-5:, :2].mean(0), axis=1)
+    apart = np.linalg.norm(rig.chain.frames(motion.states.at(times))[:, -1, :2, 3] - poses[:, :2], axis=1)
+    # An object that stops beside the tool was pushed all the way.
+    touching = (apart < apart.min() + 2 * REST_TRAVEL) | _near(rig, motion, times[-1:])
+    rows = ~np.logical_or.accumulate(touching[::-1])[::-1] & (left > REST_TRAVEL)
+    return Series(times[rows], left[rows])
 
 
 def held_out(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:

@@ -8,7 +8,9 @@ from scipy.optimize import differential_evolution
 from scipy.stats import norm, t
 
 from curriculum.space import Array, Draws, Space
+from sim.calibration.clips import coasting
 from sim.calibration.estimates import LEVEL, Estimate, searched, values_at
+from sim.kinematics import GRAVITY
 from sim.plant import ENCODER_NOISE, POSE_NOISE
 from sim.replay import Clip, Motion, replay
 from sim.rig import Rig
@@ -18,6 +20,8 @@ EVIDENCE = 3
 """How many independent errors one shot is worth, since those along it all come from the same few causes."""
 MODEL_ERROR = 0.015
 """Of each range, one standard deviation: what the contact model and the arm's own fit leave open."""
+COASTING_ROWS, COASTING_DOUBT = 8, 0.1
+"""The fewest readings of a free slide, and the widest relative interval at which it is believed."""
 
 
 def fit_object(
@@ -30,6 +34,10 @@ def fit_object(
     # An offset centre of mass also has a bearing, which is the last of a draw's scatter.
     bounds = [*map(searched, own), *[np.array([-1, 1])] * ("object.com" in space.names)]
     tried: list[Array] = []
+    # A replayed strike leaves the tool a few percent too fast or slow, and its friction would make up for that.
+    if "object.friction" in space.names and (coasted := _coasted(rig, motion, clips)):
+        index = own.index(friction := space["object.friction"])
+        bounds[index] = np.clip(friction.position(np.array(coasted)), *bounds[index]) + (0, 1e-9)
 
     def draws_at(unknowns: Array) -> Draws:
         draws = arm.take(np.zeros(unknowns.shape[1], int))
@@ -62,10 +70,24 @@ def fit_object(
     spare = max(EVIDENCE * len(clips) - len(bounds), 0.5)
     plausible = np.array(unknowns)[:, cost <= cost.min() + math.log1p(t.ppf((1 + LEVEL) / 2, spare) ** 2 / spare)]
     floor, estimates = MODEL_ERROR * norm.ppf((1 + LEVEL) / 2), {}
-    for parameter, value, row, ends in zip(own, best, plausible, bounds, strict=False):
-        positions = np.clip([value, row.min() - floor, row.max() + floor], *ends)
+    for parameter, value, row in zip(own, best, plausible, strict=False):
+        positions = np.clip([value, row.min() - floor, row.max() + floor], *searched(parameter))
         estimates[parameter.name] = Estimate.of(values_at(parameter, positions), parameter)
     return draws_at(best[:, None]), estimates
+
+
+def _coasted(rig: Rig, motion: Motion, clips: Sequence[Clip]) -> tuple[float, float] | None:
+    """The interval of the friction that the object's own slowing shows, if it slid free for long enough."""
+    slides = [slide for clip in clips if len((slide := coasting(rig, motion, clip)).times) >= COASTING_ROWS]
+    if not slides:
+        return None
+    # left = friction * g * (time to go)^2 / 2, so its root is a straight line.
+    fits = [np.polyfit(times - times[0], left**0.5, 1, w=left**0.5, cov=True) for times, left in slides]
+    slopes, variances = np.array([(fit[0], covariance[0, 0]) for fit, covariance in fits]).T
+    frictions, weights = 2 * slopes**2 / GRAVITY, (GRAVITY / 4 / slopes) ** 2 / variances
+    mean = np.average(frictions, weights=weights)
+    reach = norm.ppf((1 + LEVEL) / 2) * math.sqrt(1 / weights.sum() + np.var(frictions) / len(fits))
+    return (mean - reach, mean + reach) if reach < COASTING_DOUBT * mean else None
 
 
 def object_distance(rig: Rig, pose: Array, measured: Array) -> Array:
