@@ -34,6 +34,9 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     inherited: Space | None = None
     """The ranges that `hidden` goes by, for networks that were trained on others than this space's."""
 
+    sensed: Array | None = None
+    """(2, N): `success` and `error` as the arm's own sensors tell them, where they may be mistaken."""
+
     def __init__(self, space: Space, count: int, observation_size: int, actions: Box | MultiDiscrete) -> None:
         self.space, self.num_envs = space, count
         self.single_observation_space = Box(-np.inf, np.inf, (observation_size,), np.float32)
@@ -98,7 +101,7 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
             "success": self.success.copy(),
             "error": self.error.copy(),
             "blown": self.blown.copy(),
-        }
+        } | ({} if self.sensed is None else {"sensed": self.sensed})
 
     def _deciding(self) -> Array:
         return self.live

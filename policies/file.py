@@ -23,6 +23,8 @@ KEY = "sealegs"
 VERSION = 1
 LEARNED = "adapted/"
 """Begins the names of the tensors that hold what a policy has learned on an arm."""
+SEEING = "vision/"
+"""Begins the names of the tensors of the networks that read images."""
 ADAPTERS = {
     "memory": (("policies.adapters", "MemoryAdapter"), ("policies.alone", "LoneMemoryAdapter")),
     "gradient": (("policies.gradient.adapter", "GradientAdapter"),) * 2,
@@ -59,11 +61,21 @@ def unpack(kind: str, path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     return header, tensors
 
 
+def under(prefix: str, tensors: dict[str, Array]) -> dict[str, Array]:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+
 def _checksum(tensors: dict[str, Array]) -> int:
     checksum = 0
     for name in sorted(tensors):
         checksum = zlib.crc32(tensors[name].tobytes(), checksum)
     return checksum
+
+
+class VisionHeader(Settings):
+    network: dict[str, Any]
+    ranges: Ranges
+    """The visual parameters', as their curriculum left them."""
 
 
 class PolicyHeader(Settings):
@@ -81,6 +93,7 @@ class PolicyHeader(Settings):
     trained_ranges: Ranges
     adapted_episodes: int = 0
     """Those on an arm that it has learned from since."""
+    vision: VisionHeader | None = None
 
 
 @dataclass(frozen=True)
@@ -110,10 +123,15 @@ class Policy:
         kinds = choose("adapter", self.header.adapter, ADAPTERS)
         # Only now, so that a header can be read, and an arm driven, without loading torch.
         module, name = kinds[alone]
-        weights = {key: tensor for key, tensor in self.tensors.items() if not key.startswith(LEARNED)}
+        weights = {key: tensor for key, tensor in self.tensors.items() if not key.startswith((LEARNED, SEEING))}
         adapter = getattr(import_module(module), name).restore(self.header.network, weights)
-        learned = {key.removeprefix(LEARNED): self.tensors[key] for key in self.tensors.keys() - weights.keys()}
-        return Adapted(adapter, learned) if learned else adapter
+        return Adapted(adapter, learned) if (learned := under(LEARNED, self.tensors)) else adapter
+
+    def eyes(self) -> Any:
+        """The networks that read images, as `policies.vision.networks.Eyes`."""
+        assert self.header.vision
+        networks = import_module("policies.vision.networks")
+        return networks.Eyes.restore(self.header.vision.network, under(SEEING, self.tensors))
 
     def adapted(self, state: dict[str, Array], episodes: int) -> "Policy":
         """A policy that starts each trial from an adapter's `state`, which took that many more episodes."""

@@ -1,7 +1,7 @@
 """The trial loop, through which training, evaluation and deployment all run an adapter."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -37,6 +37,14 @@ class Episode:
     """(N,) true where the simulation diverged."""
     snapshots: list[dict[str, Array]]
     """T + 1 of them, where they were asked for."""
+    sensed: Array | None = None
+    """(2, N): `success` and `error` as the arm's own sensors tell them, where they may be mistaken."""
+
+    def as_sensed(self) -> "Episode":
+        """All that an adapter may know of it."""
+        return (
+            self if self.sensed is None else replace(self, success=self.sensed[0], error=self.sensed[1], snapshots=[])
+        )
 
     @property
     def length(self) -> Array:
@@ -104,7 +112,7 @@ def run_trial(
     trial: list[Episode] = []
     for index in range(episodes):
         trial.append(run_episode(env, adapter, None if trial else seed, record))
-        adapter.update(trial)
+        adapter.update([episode.as_sensed() for episode in trial])
         if on_episode:
             on_episode(index, trial[-1])
     return trial
@@ -127,5 +135,5 @@ def run_episode(env: MetaEnv, adapter: Adapter, seed: int | None = None, record:
         if record:
             snapshots.append(env.snapshot())
     actions, rewards, lives, decisions = map(np.stack, zip(*steps, strict=True))
-    scores = info["success"], info["error"], info["blown"]
-    return Episode(np.stack(observations), actions, rewards, lives, decisions, terminated, *scores, snapshots)
+    scores = info["success"], info["error"], info["blown"], snapshots, info.get("sensed")
+    return Episode(np.stack(observations), actions, rewards, lives, decisions, terminated, *scores)

@@ -78,6 +78,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--task": {"help": "a name from `sealegs list`, FILE.py:CLASS or gym:ID"},
     "--algo": {"help": "the learner (default: the best for the task)"},
     "--curriculum": {"help": "how the ranges move (default: adr)"},
+    "--vision": {"help": "how the object's pose is found: none, markers or rcan"},
     "--seed": {"type": whole_number, "help": "default: 0"},
     "--steps": {"type": whole_number, "metavar": "N", "help": "train until this many steps in all"},
     "--minutes": {"type": float, "metavar": "M", "help": "train until this many minutes in all"},
@@ -171,13 +172,13 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "train": (
         _train,
         "meta-train a policy in simulation",
-        "--out! --robot --tip --xacro-arg --package --task --algo --curriculum --seed "
+        "--out! --robot --tip --xacro-arg --package --task --algo --curriculum --vision --seed "
         "--steps --minutes --config --profile --resume",
     ),
     "eval": (
         _scoring("evaluate"),
         "score a policy in simulation",
-        "run --engine --trials --episodes --seed --set --task --waypoints --frozen --video --sweep --plot",
+        "run --engine --trials --episodes --seed --set --task --waypoints --frozen --vision --video --sweep --plot",
     ),
     "simulate": (
         _simulate,

@@ -17,6 +17,7 @@ from robot_bridge.processes import fetch_description
 from sim.description.built_in import BUILT_IN
 from sim.description.settings import is_topic
 from sim.tasks.contract import own_task, same_task
+from sim.vision.settings import POSE_PARAMETERS
 from sim.world import WorldSettings, entry
 
 BUDGET = ("steps", "minutes")
@@ -35,6 +36,7 @@ class Config(CurriculumSettings, WorldSettings):
     inherited_ranges: Ranges = Field(default_factory=dict)
     """Of a run that began with another's weights: the ranges by which those know the true parameters."""
     learner: dict[str, Any] = Field(default_factory=dict)
+    rcan: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -77,6 +79,9 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
     if (config.algo or task.algo) in BY_GRADIENT:
         defaults |= task.by_gradient
         config = config.model_copy(update={"learner": defaults.get("learner", {}) | config.learner})
+    if config.vision != "none":
+        faults = {each.name: (each.low, each.high) for each in POSE_PARAMETERS}
+        config = config.model_copy(update={"ranges": faults | config.ranges})
     config = config.model_copy(update={k: v for k, v in defaults.items() if getattr(config, k) is None})
     for key, value in stored or ():
         if key == "task" and same_task(config.chosen_task, value):

@@ -14,9 +14,11 @@ from sealegs.run_folder import Stored, WaypointSource, output_path
 from sealegs.scores import RECORDED_TRIALS, Measurement, Scores, measure, trial_length
 from sealegs.sweep import Grid
 from sim.engines import ENGINES
+from sim.vision.settings import Vision
 from sim.world import entry
 
 VIDEOS, PLOTS = (".mp4",), (".png", ".svg", ".pdf")
+TRIALS, CAMERA_TRIALS = 200, 20
 SLOTS = {"mujoco": 500, "pybullet": 25}
 """Trials at once. Each PyBullet slot is a physics client of its own, and costs memory."""
 
@@ -25,13 +27,14 @@ def evaluate(
     run: str | Path,
     *,
     engine: str = "pybullet",
-    trials: int = 200,
+    trials: int | None = None,
     episodes: int | None = None,
     seed: int = 0,
     set: Mapping[str, float] | None = None,
     task: str | None = None,
     waypoints: WaypointSource = None,
     frozen: bool = False,
+    vision: str | None = None,
     video: str | Path | None = None,
     sweep: str | Sequence[str] = (),
     plot: str | Path | None = None,
@@ -41,10 +44,15 @@ def evaluate(
 
     A trial is `episodes` episodes on one draw. A run folder keeps the result for its report.
     A `frozen` policy keeps to what its file has learned, and neither explores nor adapts.
+    A policy that was trained for a camera is scored on a simulated one, unless `vision` names another way to see.
+    There are 200 `trials` by default, or with a camera 20.
     `video` shows the first trials. `sweep` has one or two of `NAME` or `NAME=LOW:HIGH`: the trials are
     then spread over a grid of their values, and `plot` shows where the policy fails.
     """
     stored = Stored.open(run, task).following(waypoints)
+    seeing = stored.vision(vision)
+    if trials is None:
+        trials = TRIALS if seeing == "none" else CAMERA_TRIALS
     grid = Grid.parse([sweep] if isinstance(sweep, str) else sweep, set or {})
     # Before the trials, so that a wrong name does not cost them.
     if video is not None:
@@ -57,7 +65,7 @@ def evaluate(
         raise InputError("A plot shows a sweep. Give --sweep NAME, or leave --plot out.")
 
     measurement = measure_in_simulation(
-        stored, engine, trials, episodes, seed, set or {}, quiet, grid=grid, frozen=frozen
+        stored, engine, trials, episodes, seed, set or {}, quiet, grid=grid, frozen=frozen, vision=seeing
     )
     if measurement.scores.sweep:
         from sealegs.reporting.plots import save_sweep
@@ -85,17 +93,23 @@ def measure_in_simulation(
     record: int = RECORDED_TRIALS,
     grid: Grid | None = None,
     frozen: bool = False,
+    vision: Vision = "none",
 ) -> Measurement:
     choose("engine", engine, ENGINES)
     length, world = trial_length(stored, trials, episodes, seed), stored.world
-    space = world.evaluation_space(stored.policy.header.configured_ranges, pins)
+    space = world.evaluation_space(stored.policy.header.configured_ranges, pins, grid.ranges if grid else ())
     if grid:
         space, trials = grid.widen(space), grid.whole(trials)
     most = slots or (SLOTS[engine] if world.arm else entry(world.task).slots)
     count = math.ceil(trials / math.ceil(trials / most))
     where = f"{engine}, in process" if world.arm else world.task
     where += ", through waypoints" * bool(world.waypoints) + ", frozen" * frozen
-    with closing(world.make_env(space, count, engine)) as env, progress("Evaluating", quiet) as show:
+    watcher = None
+    if vision != "none":
+        from sealegs.seeing import watcher_of
+
+        watcher, where = watcher_of(stored, vision, seed), f"{where}, by {vision} on a simulated camera"
+    with closing(world.make_env(space, count, engine, watcher)) as env, progress("Evaluating", quiet) as show:
 
         def on_episode(done: int, index: int, episode: Episode) -> None:
             show((done + min(count, trials - done) * (index + 1) / length) / trials, where)

@@ -9,11 +9,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from curriculum.errors import InputError
+from curriculum.errors import InputError, choose
 from curriculum.settings import Settings, parse, read_yaml
 from policies.file import Policy
 from sim.arm import Vector
 from sim.tasks.contract import own_task, same_task
+from sim.vision.settings import VISIONS, Vision, require_suitable
 from sim.world import World
 
 LOCK, PARTIAL = ".lock", ".partial"
@@ -61,6 +62,7 @@ class RunFolder:
         self.config = self.path / "config.yaml"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.policy = self.path / "policy.safetensors"
+        self.meshes = self.path / "meshes.safetensors"
         self.history = self.path / "history.json"
         self.tensorboard = self.path / "tensorboard"
         self.results = self.path / "results"
@@ -118,6 +120,15 @@ class Stored:
         elif to_run:
             world.require_inert()
         return cls(policy, world, folder, path)
+
+    def vision(self, name: str | None = None) -> Vision:
+        """The policy's own way to see, unless another is named."""
+        vision = self.world.vision if name is None else choose("vision", name, {each: each for each in VISIONS})
+        if vision != "none":
+            require_suitable(vision, self.world.set_up()[1] if self.world.arm else None)
+        if vision == "rcan" and self.policy.header.vision is None:
+            raise InputError(f"{self.path} has no networks for images. Train with --vision rcan.")
+        return vision
 
     def following(self, waypoints: WaypointSource) -> "Stored":
         """With the user's waypoints in place of `track`'s random paths."""

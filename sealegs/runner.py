@@ -4,37 +4,49 @@ import json
 import math
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from curriculum.base import QUARTILES, Curriculum, Outcomes
 from curriculum.seeds import Stream, derive
 from curriculum.space import Draws
-from policies.file import Policy, PolicyHeader, pack, unpack
+from policies.file import SEEING, Policy, PolicyHeader, pack, under, unpack
 from policies.learners.base import Iteration, Learner, Phase
 from policies.trial import unblown
 from sealegs.config import Config
 from sealegs.run_folder import RunFolder, write_whole
 from sealegs.tensorboard_log import TensorboardLog
-from sim.world import World
+from sim.world import World, entry
+
+if TYPE_CHECKING:
+    from sealegs.vision_stage import VisionStage
 
 CHECKPOINT_SECONDS = 5
+DEFAULT_FRAMES = 800_000
+"""Rendered for `--vision rcan`, with a task's default steps."""
 
 
 class Runner:
     """Each iteration runs whole trials from a seed of its own, so a checkpoint needs no simulator state."""
 
     def __init__(
-        self, folder: RunFolder, config: Config, world: World, learner: Learner, curriculum: Curriculum
+        self,
+        folder: RunFolder,
+        config: Config,
+        world: World,
+        learner: Learner,
+        curriculum: Curriculum,
+        vision: "VisionStage | None" = None,
     ) -> None:
         self.folder, self.config, self.world = folder, config, world
-        self.learner, self.curriculum = learner, curriculum
+        self.learner, self.curriculum, self.vision = learner, curriculum, vision
         self.history: list[dict[str, float]] = []
         """One row an iteration."""
 
     def total(self, name: str) -> float:
-        """`steps`, `seconds` or `blown` so far."""
-        return self.history[-1][name] if self.history else 0
+        """`steps`, `frames`, `seconds` or `blown` so far."""
+        return self.history[-1].get(name, 0) if self.history else 0
 
     @property
     def progress(self) -> float:
@@ -42,15 +54,37 @@ class Runner:
             spent, budget = self.total("steps"), float(self.config.steps or 0)
         else:
             spent, budget = self.total("seconds"), self.config.minutes * 60
-        return spent / budget if budget else 1
+        progress, share = spent / budget if budget else 1, self._vision_share
+        if self.vision is None or self.config.minutes is not None:
+            return progress
+        frames = self._frames
+        return (
+            share * self.total("frames") / frames if self.total("frames") < frames else share + (1 - share) * progress
+        )
+
+    @property
+    def _vision_share(self) -> float:
+        return self.vision.learner.settings.share if self.vision else 0
+
+    @property
+    def _frames(self) -> int:
+        """That a budget of steps comes with."""
+        assert self.vision
+        if (frames := self.vision.learner.settings.frames) is None:
+            frames = round(DEFAULT_FRAMES * (self.config.steps or 0) / entry(self.world.task).steps)
+        return frames if self._vision_share else 0
 
     def restore(self, source: RunFolder | None = None) -> None:
         """From another run's checkpoint, only the learner."""
         header, tensors = unpack("checkpoint", (source or self.folder).checkpoint)
         self.learner.load_state(tensors)
+        if self.vision:
+            self.vision.learner.load_state(under(SEEING, tensors))
         if source is None:
             self.history = json.loads(tensors["history"].tobytes())
             self.curriculum.load_state(header["curriculum"])
+            if self.vision:
+                self.vision.curriculum.load_state(header["looks"])
 
     def run(self, show: Callable[[float, str], None]) -> None:
         self.save()
@@ -58,20 +92,35 @@ class Runner:
         began = time.monotonic() - self.total("seconds")
         while self.progress < 1:
             seed = derive(Stream.TRAINING, self.config.seed, len(self.history))
-            (phase, progress), slots = self._phase(), self.learner.env.num_envs
-            draws = self.curriculum.sample(np.random.default_rng([seed, 1]), slots // phase.together)
-            draws = draws.take(np.arange(slots) // phase.together)
-            row = self._account(draws, phase.name, phase.iterate(draws, seed, progress))
+            name, row = self._see(seed) if self.progress < self._vision_share else self._act(seed)
+            row = {key: value for key, value in row.items() if math.isfinite(value)}
             self.history.append(row | {"seconds": time.monotonic() - began, "clock": time.time()})
             if self.progress >= 1 or time.monotonic() - saved >= CHECKPOINT_SECONDS:
                 self.save()
                 log.catch_up(self.history)
                 saved = time.monotonic()
-            show(self.progress, f"{phase.name}, {_describe(row)}")
+            show(self.progress, f"{name}, {_describe(row)}")
+
+    def _see(self, seed: int) -> tuple[str, dict[str, float]]:
+        assert self.vision
+        left = self._frames - int(self.total("frames")) if self.config.minutes is None else None
+        frames, row = self.vision.iterate(seed, self.progress / self._vision_share, left)
+        return "vision", row | {name: self.total(name) for name in ("steps", "blown")} | {
+            "frames": self.total("frames") + frames
+        }
+
+    def _act(self, seed: int) -> tuple[str, dict[str, float]]:
+        (phase, progress), env = self._phase(), self.learner.env
+        if self.vision:
+            self.vision.mislead(env)
+        draws = self.curriculum.sample(np.random.default_rng([seed, 1]), env.num_envs // phase.together)
+        draws = draws.take(np.arange(env.num_envs) // phase.together)
+        row = self._account(draws, phase.name, phase.iterate(draws, seed, progress))
+        return phase.name, row | ({"frames": self.total("frames")} if self.vision else {})
 
     def _phase(self) -> tuple[Phase, float]:
         """The current phase, and the progress through it."""
-        progress = self.progress
+        progress = (self.progress - self._vision_share) / (1 - self._vision_share)
         for phase in self.learner.recipe():
             if progress < phase.share:
                 break
@@ -103,19 +152,23 @@ class Runner:
             outcomes = Outcomes(draws.take(sound), last.success[sound], first.summary()[sound], last.summary()[sound])
             row |= outcomes.at_the_ends()
             self.curriculum.update(outcomes)
-        return {name: value for name, value in row.items() if math.isfinite(value)}
+        return row
 
     def save(self) -> None:
-        tensors = self.learner.state()
+        tensors, states = self.learner.state(), {"curriculum": self.curriculum.state()}
+        if self.vision:
+            tensors |= {SEEING + name: tensor for name, tensor in self.vision.learner.state().items()}
+            states["looks"] = self.vision.curriculum.state()
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise FloatingPointError("Training diverged. The last checkpoint is kept. Lower learner.learning_rate.")
         # As a tensor, because a long run would outgrow the size limit of a safetensors header.
         history = json.dumps(self.history).encode()
         tensors["history"] = np.frombuffer(history, np.uint8)
         # The checkpoint goes first: the other files can be made again from it.
-        write_whole(self.folder.checkpoint, pack("checkpoint", {"curriculum": self.curriculum.state()}, tensors))
+        write_whole(self.folder.checkpoint, pack("checkpoint", states, tensors))
         adapter = self.learner.adapter()
         network, weights = adapter.export()
+        vision, eyes = self.vision.export() if self.vision else (None, {})
         header = PolicyHeader(
             algo=str(self.config.algo),
             adapter=adapter.kind,
@@ -126,12 +179,15 @@ class Runner:
             steps=int(self.total("steps")),
             configured_ranges=self.curriculum.space.ranges(),
             trained_ranges=self.curriculum.ranges(),
+            vision=vision,
         )
-        write_whole(self.folder.policy, Policy(header, weights).to_bytes())
+        write_whole(self.folder.policy, Policy(header, weights | eyes).to_bytes())
         write_whole(self.folder.history, history)
 
 
 def _describe(row: dict[str, float]) -> str:
+    if "vision/found" in row:
+        return f"{row['frames'] / 1e3:.0f}k frames, found {row['vision/found']:.0%}"
     parts = [f"{row['steps'] / 1e6:.2f}M"]
     for name, style in (("success", ".0%"), ("return", ".3g")):
         scores = [format(value, style) for key, value in row.items() if key.startswith(f"{name}/")]

@@ -33,7 +33,7 @@ class TensorboardLog:
 
 def _event(row: dict[str, float]) -> Event:
     values = [Summary.Value(tag=tag, simple_value=value) for tag, value in row.items() if tag not in ("steps", "clock")]
-    return Event(wall_time=row["clock"], step=int(row["steps"]), summary=Summary(value=values))
+    return Event(wall_time=row["clock"], step=int(row["steps"] + row.get("frames", 0)), summary=Summary(value=values))
 
 
 def _records(events: Sequence[Event]) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 import torch
 import yaml
@@ -15,6 +15,7 @@ from curriculum.registry import make_curriculum
 from curriculum.seeds import Stream, derive
 from curriculum.settings import merged, parse, read_yaml
 from curriculum.space import Ranges
+from policies.file import pack
 from policies.learners import learner_class
 from policies.threads import one_torch_thread
 from robot_bridge.profile import Profile, load_profile
@@ -24,6 +25,11 @@ from sealegs.console import progress, say
 from sealegs.run_folder import RunFolder, Stored, write_whole
 from sealegs.runner import Runner
 from sim.world import World, entry
+
+if TYPE_CHECKING:
+    # Imported where they are used, because the mesh library and OpenCV are slow to load.
+    from sealegs.vision_stage import VisionStage
+    from sim.vision.looks import Part
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ def train(
     task: str | None = None,
     algo: str | None = None,
     curriculum: str | None = None,
+    vision: str | None = None,
     seed: int | None = None,
     steps: int | None = None,
     minutes: float | None = None,
@@ -71,7 +78,7 @@ def train(
     else:
         raise InputError(f"There is no run to resume in {out}. Check the path, or start one without --resume.")
     flags: dict[str, Any] = dict(robot=robot, tip=tip, xacro_args=xacro_args, packages=packages, task=task, algo=algo)
-    flags |= dict(curriculum=curriculum, seed=seed, steps=steps, minutes=minutes)
+    flags |= dict(curriculum=curriculum, vision=vision, seed=seed, steps=steps, minutes=minutes)
     settings = resolve(config, flags, stored)
     new = not (resume and folder.policy.exists())
     text = published_description(settings) if new else None
@@ -86,12 +93,13 @@ def train(
         if resume and not task:
             World(task=settings.chosen_task).require_inert()
         world = World.create(settings, lambda note: say(f"Note: {note}", quiet), text)
-    with _runner(folder, settings, world) as runner, folder.claim(), progress("Training", quiet) as show:
+    parts = _parts(settings, world, text) if new else _kept_parts(world, folder)
+    with _runner(folder, settings, world, parts) as runner, folder.claim(), progress("Training", quiet) as show:
         if not resume:
             folder.refuse_if_used()
         elif folder.policy.exists() or folder.checkpoint.exists():
             runner.restore()
-        _save_config(runner)
+        _save_inputs(runner, parts)
         runner.run(show)
     steps, blown = int(runner.total("steps")), int(runner.total("blown"))
     return Trained(folder.path, steps, runner.total("seconds"), runner.curriculum.ranges(), blown)
@@ -108,24 +116,29 @@ def branch(stored: Stored, folder: RunFolder, ranges: Ranges) -> None:
         sizes = {key: value for key, value in header.network.items() if key in known and (value or key != "memory")}
         settings = resolve({"algo": header.algo, "task": world.task, "episodes": header.episodes, "learner": sizes}, {})
         settings = settings.model_copy(update={"robot": world.arm and world.arm.name})
-    changes = {"ranges": ranges, "inherited_ranges": settings.inherited_ranges or header.configured_ranges}
+    faults = {name: ends for name, ends in header.configured_ranges.items() if name.startswith("pose.")}
+    # The camera is as it was, so its networks train no further.
+    rcan = header.vision.network | {"share": 0, "ranges": header.vision.ranges} if header.vision else {}
+    settings = settings.model_copy(update={"vision": world.vision, "camera": world.camera, "rcan": rcan})
+    changes = {"ranges": faults | ranges, "inherited_ranges": settings.inherited_ranges or header.configured_ranges}
     budget = entry(world.task).steps // (2 if header.steps else 1)
     settings = settings.model_copy(update=changes | {"curriculum": "uniform", "steps": budget, "minutes": None})
-    with _runner(folder, settings, world) as runner, folder.claim():
+    with _runner(folder, settings, world, parts := _kept_parts(world, old)) as runner, folder.claim():
         folder.refuse_if_used()
         if old and whole:
             runner.restore(old)
         # Also over a checkpoint's, in case the policy file has been replaced.
-        for name, weights in runner.learner.adapter().export()[1].items():
+        eyes = runner.vision.export()[1] if runner.vision else {}
+        for name, weights in (runner.learner.adapter().export()[1] | eyes).items():
             weights[...] = stored.policy.tensors[name]
-        _save_config(runner)
+        _save_inputs(runner, parts)
         runner.save()
         # Until it trains, it is still the policy of the old ranges.
         write_whole(folder.policy, stored.policy.to_bytes())
 
 
 @contextmanager
-def _runner(folder: RunFolder, settings: Config, world: World) -> Iterator[Runner]:
+def _runner(folder: RunFolder, settings: Config, world: World, parts: "list[Part]") -> Iterator[Runner]:
     """It has written nothing yet."""
     assert settings.algo and settings.slots and settings.episodes
     kind, space = learner_class(settings.algo), world.space(settings.ranges)
@@ -135,11 +148,44 @@ def _runner(folder: RunFolder, settings: Config, world: World) -> Iterator[Runne
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(derive(Stream.WEIGHTS, settings.seed))
             learner = kind(env, settings.episodes, settings.learner)
+            vision = _vision_stage(settings, world, parts)
         settings = settings.model_copy(update={"learner": learner.settings.model_dump()})
-        yield Runner(folder, settings, world, learner, schedule)
+        yield Runner(folder, settings, world, learner, schedule, vision)
 
 
-def _save_config(runner: Runner) -> None:
+def _vision_stage(settings: Config, world: World, parts: "list[Part]") -> "VisionStage | None":
+    if world.vision != "rcan":
+        if settings.rcan:
+            raise InputError("The config has a section `rcan`, which is for --vision rcan. Add that, or take it out.")
+        return None
+    from sealegs.vision_stage import VisionStage
+
+    return VisionStage(settings, world, parts)
+
+
+def _parts(settings: Config, world: World, text: str | None) -> "list[Part]":
+    """What the arm looks like, where a camera is to see it."""
+    if world.vision == "none":
+        return []
+    from sim.description.loading import describe
+    from sim.vision.looks import described_parts
+
+    return described_parts(describe(settings, text))
+
+
+def _kept_parts(world: World, folder: RunFolder | None) -> "list[Part]":
+    if world.vision == "none":
+        return []
+    from sealegs.seeing import parts_of
+
+    return parts_of(world, folder)
+
+
+def _save_inputs(runner: Runner, parts: "list[Part]") -> None:
+    if parts:
+        from sim.vision.looks import as_arrays
+
+        write_whole(runner.folder.meshes, pack("meshes", {}, as_arrays(parts)))
     saved = yaml.safe_dump(runner.config.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
     write_whole(runner.folder.config, saved.encode())
 

@@ -12,6 +12,7 @@ from sim.engines import make_engine
 from sim.engines.base import Engine
 from sim.rig import CONTROL_PERIOD, Rig
 from sim.tasks.base import Task
+from sim.vision.sight import PATIENCE, Sight, Watcher, turned
 
 ENCODER_NOISE = 1e-4
 """Radians, one standard deviation."""
@@ -33,6 +34,12 @@ class Reading:
     """(N, J) rad: the last target, as the limiter let it through."""
     blown: Array
     """(N,) true where a simulation diverged in the last step, and was reset."""
+    unseen: Array | None = None
+    """(N,) seconds since the object's pose was new, where it can be old."""
+    lost: Array | None = None
+    """(N,) true where it has been too long, and a real arm would have been stopped."""
+    truth: Array | None = None
+    """(N, 7): where a simulated object really is, if that may differ by more than noise. It is only for scoring."""
 
 
 class Plant(Protocol):
@@ -67,8 +74,8 @@ def sense(engine: Engine, rows: Array, rng: np.random.Generator) -> tuple[Array,
     _add_noise(q, pose, rows, rng.standard_normal((len(rows), q.shape[1] + 3)))
     thing = engine.rig.scene.object
     if thing and not thing.round:
-        half = rng.standard_normal((len(rows), 1)) * POSE_NOISE / math.hypot(*thing.extent[:2])
-        pose[rows, 3:] = np.cos(half) * pose[rows, 3:] + np.sin(half) * pose[rows][:, [4, 3, 6, 5]] * (-1, 1, 1, -1)
+        yaw = 2 * rng.standard_normal(len(rows)) * POSE_NOISE / math.hypot(*thing.extent[:2])
+        pose[rows, 3:] = turned(pose[rows, 3:], yaw)
     return q, pose
 
 
@@ -82,22 +89,33 @@ def _add_noise(q: Array, pose: Array, rows: Array, noise: Array) -> None:
 
 
 class SimulatedPlant:
-    def __init__(self, engine: str, rig: Rig, task: Task, space: Space, count: int) -> None:
+    def __init__(
+        self, engine: str, rig: Rig, task: Task, space: Space, count: int, watcher: Watcher | None = None
+    ) -> None:
+        """With a `watcher`, the object's pose comes from its images."""
         self.count, self._rig, self._task = count, rig, task
+        self.sight: Sight | None = None
+        if rig.scene.object and (watcher or any(name.startswith("pose.") for name in space.names)):
+            x, y, _ = task.object_region().mean(0)
+            expected = np.array([x, y, rig.scene.table.height + rig.scene.object.extent[2] / 2, 0, 0, 0, 1])
+            self.sight = Sight(space, count, expected, watcher)
         self.engine = make_engine(engine, rig, space, count, CONTROL_PERIOD)
         self._limiter = rig.limiter(count)
         self._places, self._noise = random_streams(None)
         self.set_draws(space.nominal(count))
-        self.reset(np.arange(count), None)
+        self._teleport(np.arange(count))
 
     def set_draws(self, draws: Draws) -> None:
         self.engine.set_draws(draws)
+        if self.sight:
+            # After the joints' scatter.
+            self.sight.set_draws(draws, draws.scatter[:, 2 * len(self._rig.home) :][:, :1].sum(1))
 
     def reset(self, rows: Array, seed: int | None) -> Reading:
         if seed is not None:
             self._places, self._noise = random_streams(seed)
         self._teleport(rows)
-        return self._read(np.arange(self.count), np.zeros(self.count, bool))
+        return self._read(np.arange(self.count), np.zeros(self.count, bool), rows)
 
     def step(self, target: Array, active: Array, grip: Array | None = None) -> Reading:
         self._limiter.step(target, active)
@@ -111,13 +129,19 @@ class SimulatedPlant:
 
     def close(self) -> None:
         self.engine.close()
+        if self.sight and self.sight.watcher:
+            self.sight.watcher.close()
 
     def _teleport(self, rows: Array) -> None:
         self._limiter.reset(rows, self._rig.home)
         self.engine.reset(rows, self._rig.home)
         self.engine.place_object(rows, self._task.place_object(self._places, len(rows)))
 
-    def _read(self, rows: Array, blown: Array) -> Reading:
-        return Reading(
-            *sense(self.engine, rows, self._noise), self.engine.opening, self._limiter.waypoint.copy(), blown
-        )
+    def _read(self, rows: Array, blown: Array, begun: Array | None = None) -> Reading:
+        engine, sight, sent = self.engine, self.sight, self._limiter.waypoint.copy()
+        q, pose = sense(engine, rows, self._noise)
+        if sight is None:
+            return Reading(q, pose, engine.opening, sent, blown)
+        sight.update(engine, rows if begun is None else begun, q, pose, begun is not None, self._noise)
+        ages = sight.unseen.copy()
+        return Reading(q, sight.pose.copy(), engine.opening, sent, blown, ages, ages > PATIENCE, pose)

@@ -1,8 +1,8 @@
 """A task and all that it runs in, as plain data from which its environments are built."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -27,6 +27,11 @@ from sim.tasks.pick import Pick
 from sim.tasks.push import Push
 from sim.tasks.slide import Slide
 from sim.tasks.track import Track
+from sim.vision.settings import POSE_PARAMETERS, CameraSettings, Vision, require_suitable
+from sim.vision.sight import Watcher
+
+if TYPE_CHECKING:
+    from sim.vision.framing import Framing
 
 GYM = "gym:"
 
@@ -93,6 +98,8 @@ class WorldSettings(Robot):
     layout: dict[str, Any] = Field(default_factory=dict)
     """Keys of `Layout`."""
     gym: GymSettings = GymSettings()
+    vision: Vision = "none"
+    camera: CameraSettings = CameraSettings()
 
     @property
     def chosen_task(self) -> str:
@@ -110,6 +117,8 @@ class World(Settings):
     """The joints' positions at the start of an episode."""
     control_period: float | None = None
     gym: GymSettings = GymSettings()
+    vision: Vision = "none"
+    camera: CameraSettings = CameraSettings()
     waypoints: tuple[Vector, ...] = ()
     """In place of `track`'s random paths. No policy file has them."""
     pace: float = 1.0
@@ -126,6 +135,7 @@ class World(Settings):
         if task_class(settings.chosen_task) is None:
             if settings.robot != "panda":
                 raise InputError(f"The task {settings.task} has no arm. Leave --robot out, or choose an arm task.")
+            require_suitable(settings.vision, None)
             return cls(task=settings.chosen_task, gym=settings.gym)
         described = describe(settings, text)
         for note in described.notes:
@@ -142,7 +152,12 @@ class World(Settings):
         for note in fitted.notes:
             tell(note)
         fields = {"scene": fitted.scene, "layout": fitted.layout, "home": fitted.home}
-        return cls(task=name, revision=kind.revision, arm=arm, control_period=CONTROL_PERIOD, **fields)
+        fields |= {"vision": settings.vision, "camera": settings.camera}
+        world = cls(task=name, revision=kind.revision, arm=arm, control_period=CONTROL_PERIOD, **fields)
+        if settings.vision != "none":
+            require_suitable(settings.vision, world.set_up()[1])
+            world.framing()
+        return world
 
     def space(self, ranges: Mapping[str, tuple[float, float]]) -> Space:
         """The task's full ranges, with `ranges` laid over them."""
@@ -155,15 +170,17 @@ class World(Settings):
         for name, ends in task_ranges.items():
             low, high = (round(end * factors.get(name, 1), 9) for end in ends)
             own.append(Parameter(name, low, high, *TASK_PARAMETERS[name]))
-        # Two for each joint, and the bearing of an offset centre of mass.
-        scatter = 2 * len(self.arm.joints) + ("object.com" in task_ranges)
+        if self.scene and self.scene.object:
+            own += [each for each in POSE_PARAMETERS if each.name in ranges]
+        # Two for each joint, and the bearings of a pose's bias and of an offset centre of mass.
+        scatter = 2 * len(self.arm.joints) + sum(each.name in ("pose.bias", "object.com") for each in own)
         return Space((*arm_parameters(self.layout), *own), scatter).with_ranges(ranges)
 
-    def evaluation_space(self, configured: Ranges, pins: Mapping[str, float]) -> Space:
+    def evaluation_space(self, configured: Ranges, pins: Mapping[str, float], swept: Collection[str] = ()) -> Space:
         """The task's own full ranges, whatever training used. A Gymnasium task has only the configured ones."""
-        if self.task.startswith(GYM):
-            return self.space(configured | {name: (value, value) for name, value in pins.items()})
-        return self.space({}).pinned(pins)
+        pinned = {name: (value, value) for name, value in pins.items()}
+        faults = {each.name: (each.low, each.high) for each in POSE_PARAMETERS if each.name in swept}
+        return self.space((configured if self.task.startswith(GYM) else faults) | pinned)
 
     @property
     def runs_code(self) -> bool:
@@ -185,7 +202,13 @@ class World(Settings):
             task.follow(np.array(self.waypoints))
         return task, Rig(self.arm, self.scene, self.layout, np.array(self.home), task.contact)
 
-    def make_env(self, space: Space, count: int, engine: str = "mujoco") -> MetaEnv:
+    def framing(self) -> "Framing":
+        # Only now, because OpenCV is slow to load.
+        from sim.vision.framing import Framing
+
+        return Framing(*self.set_up(), self.camera.position)
+
+    def make_env(self, space: Space, count: int, engine: str = "mujoco", watcher: Watcher | None = None) -> MetaEnv:
         """`count` slots. Tasks without an arm bring their own physics, whatever the engine."""
         if self.task.startswith(GYM):
             return GymEnv(self.task.removeprefix(GYM), self.gym, space, count)
@@ -198,7 +221,7 @@ class World(Settings):
                 f"{space['object.size'].high:.3g} m. "
                 "Set a smaller layout.scale or object.size, or mend arm.gripper.opening."
             )
-        return ArmEnv(task, rig, space, SimulatedPlant(engine, rig, task, space, count))
+        return ArmEnv(task, rig, space, SimulatedPlant(engine, rig, task, space, count, watcher))
 
     def _kind(self) -> type[Task]:
         kind = task_class(self.task)

@@ -34,35 +34,10 @@ class Phase:
     """How many slots in a row share each draw."""
 
 
-class Learner(nn.Module, ABC):
-    """Made as `Learner(env, episodes, settings)`, which refuses a task that lacks what it needs.
+class Trainable(nn.Module):
+    """Its state is its modules and its optimiser, and those of any other inside it."""
 
-    Its state is its modules and its optimiser, and those of any learner inside it. All randomness
-    comes from each iteration's seed.
-    """
-
-    env: MetaEnv
-    settings: Settings
     optimiser: torch.optim.Optimizer
-    adapts = True
-
-    def __init__(self, env: MetaEnv, episodes: int, settings: Any) -> None:
-        super().__init__()
-        self.env = env
-
-    @abstractmethod
-    def recipe(self) -> list[Phase]: ...
-
-    @abstractmethod
-    def adapter(self) -> StorableAdapter:
-        """The policy as it would be deployed now."""
-
-    def improve(self, loss: torch.Tensor, policy: nn.Module) -> None:
-        """One step of the optimiser, with the policy's gradient clipped."""
-        self.optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(policy.parameters(), 1.0, foreach=True)
-        self.optimiser.step()
 
     def state(self) -> dict[str, Array]:
         tensors = {f"learner/{name}": tensor for name, tensor in self.state_dict().items()}
@@ -84,4 +59,33 @@ class Learner(nn.Module, ABC):
             optimiser.load_state_dict(saved[owner])
 
     def _optimisers(self) -> dict[str, torch.optim.Optimizer]:
-        return {name: module.optimiser for name, module in self.named_modules() if isinstance(module, Learner)}
+        return {name: module.optimiser for name, module in self.named_modules() if isinstance(module, Trainable)}
+
+
+class Learner(Trainable, ABC):
+    """Made as `Learner(env, episodes, settings)`, which refuses a task that lacks what it needs.
+
+    All randomness comes from each iteration's seed.
+    """
+
+    env: MetaEnv
+    settings: Settings
+    adapts = True
+
+    def __init__(self, env: MetaEnv, episodes: int, settings: Any) -> None:
+        super().__init__()
+        self.env = env
+
+    @abstractmethod
+    def recipe(self) -> list[Phase]: ...
+
+    @abstractmethod
+    def adapter(self) -> StorableAdapter:
+        """The policy as it would be deployed now."""
+
+    def improve(self, loss: torch.Tensor, policy: nn.Module) -> None:
+        """One step of the optimiser, with the policy's gradient clipped."""
+        self.optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(policy.parameters(), 1.0, foreach=True)
+        self.optimiser.step()

@@ -5,15 +5,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from curriculum.errors import InputError
 from curriculum.space import Array
 from sealegs.drawing import solids
 from sealegs.drawing.raster import Camera, Solid
 from sealegs.run_folder import write_whole
 from sim.description.loading import Described
-from sim.description.meshes import merge, moved
+from sim.description.meshes import moved
 from sim.kinematics import Chain
 from sim.scene import Surroundings
+from sim.vision.looks import link_mesh
 from sim.world import World
 
 SIZE = (720, 640)
@@ -43,16 +43,9 @@ def save_portrait(described: Described, scene: Surroundings, world: World | None
 def _as_drawn(described: Described, q: Array) -> tuple[list[Solid], list[str]]:
     arm, tree = described.arm, described.tree
     opened = {name: ends[1] for name, ends in arm.gripper.joints.items()} if arm.gripper else {}
-    poses, notes = tree.poses(opened | dict(zip(arm.joint_names, q, strict=True))), []
+    poses, notes = tree.poses(opened | dict(zip(arm.joint_names, q, strict=True))), list[str]()
     drawn: list[Solid] = []
     for name, link in tree.links.items():
-        # A link whose visual mesh is lost is drawn by its collision shape.
-        for shapes in filter(None, (link.visuals, link.collisions)):
-            try:
-                vertices, faces = merge(shapes)
-            except InputError as error:
-                notes += [f"Link {name} is not drawn as described: {error}"] * (not any(s.missing for s in shapes))
-                continue
-            drawn.append((moved(vertices, poses[name])[faces], solids.LINKS[len(drawn) % 2]))
-            break
+        if mesh := link_mesh(link, notes):
+            drawn.append((moved(mesh[0], poses[name])[mesh[1]], solids.LINKS[len(drawn) % 2]))
     return drawn, notes

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numba import njit
 
 from curriculum.space import Array
+from sim.raster import fill
 
 Colour = tuple[int, int, int]
 """Red, green and blue."""
@@ -31,34 +31,20 @@ class Camera:
     def render(self, solids: Sequence[Solid], caption: Sequence[str] = ()) -> Array:
         """(H, W, 3) bytes in OpenCV's order: blue, green, red."""
         width, height = (FINE * side for side in self._size)
-        image = cv2.merge([np.full((height, width), level, np.uint8) for level in PAPER[::-1]])
+        image = np.full((height, width), _packed(np.array([PAPER]))[0])
         depth = np.full((height, width), -np.inf, np.float32)
         for triangles, colour in solids:
             seen = (triangles @ self._axes.T - self._centre) * self._zoom + (width / 2, height / 2, 0)
             normals = np.cross(seen[:, 1] - seen[:, 0], seen[:, 2] - seen[:, 0])
             light = np.abs(normals @ (-0.3, -0.65, 0.7)) / (np.linalg.norm(normals, axis=1) + 1e-12)
-            _fill(seen, np.outer(0.55 + 0.45 * np.minimum(light, 1), colour[::-1]).astype(np.uint8), image, depth)
-        image = cv2.resize(image, self._size, interpolation=cv2.INTER_AREA)
+            fill(seen, _packed(np.outer(0.55 + 0.45 * np.minimum(light, 1), colour)), image, depth)
+        image = cv2.resize(image.view(np.uint8).reshape(height, width, 4), self._size, interpolation=cv2.INTER_AREA)
+        image = cv2.cvtColor(image, cv2.COLOR_RGBA2BGR)
         for row, line in enumerate(caption):
             cv2.putText(image, line, (12, 24 + 22 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.5, INK[::-1], 1, cv2.LINE_AA)
         return image
 
 
-@njit(cache=True)
-def _fill(triangles: Array, colours: Array, image: Array, depth: Array) -> None:
-    """Triangles (F, 3, 3) in pixels, with the nearer at a greater depth."""
-    for index in range(len(triangles)):
-        (ax, ay, az), (bx, by, bz), (cx, cy, cz) = triangles[index]
-        area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
-        if abs(area) < 1e-9:
-            continue
-        share = 1 / area
-        for y in range(max(math.ceil(min(ay, by, cy)), 0), min(math.floor(max(ay, by, cy)) + 1, len(depth))):
-            for x in range(max(math.ceil(min(ax, bx, cx)), 0), min(math.floor(max(ax, bx, cx)) + 1, depth.shape[1])):
-                b = ((x - ax) * (cy - ay) - (y - ay) * (cx - ax)) * share
-                c = ((bx - ax) * (y - ay) - (by - ay) * (x - ax)) * share
-                z = az + b * (bz - az) + c * (cz - az)
-                if b >= 0 and c >= 0 and b + c <= 1 + 1e-9 and z > depth[y, x]:
-                    depth[y, x] = z
-                    for channel in range(3):
-                        image[y, x, channel] = colours[index, channel]
+def _packed(colours: Array) -> Array:
+    """(M, 3) -> (M,), with a colour's bytes in each number."""
+    return np.pad(colours.astype(np.uint8), ((0, 0), (0, 1))).view(np.int32)[:, 0].copy()

@@ -52,13 +52,6 @@ class LeanArm:
         return self._base + [(moved(part, frame), colour) for parts, frame in placed for part, colour in parts]
 
 
-def without_fingers(rig: Rig) -> Arm:
-    """The boxes around everywhere that the fingers can be would hide what they hold."""
-    last, tool = rig.arm.links[-1], np.linalg.inv(np.vstack([rig.chain.origins[-1], (0, 0, 0, 1)]))
-    clear = [box for box in last.boxes if moved(shape("box", box.size, box.matrix(), TOOL)[0], tool)[..., 2].max() < 0]
-    return rig.arm.model_copy(update={"links": (*rig.arm.links[:-1], last.model_copy(update={"boxes": tuple(clear)}))})
-
-
 def surroundings(scene: Surroundings, points: Array) -> list[Solid]:
     """A table without edges is drawn as far as points (M, 3) go."""
     low, high = points[:, :2].min(0), points[:, :2].max(0)

@@ -13,6 +13,7 @@ from sealegs.drawing import solids
 from sealegs.drawing.raster import Camera
 from sealegs.run_folder import write_whole
 from sim.rig import CONTROL_PERIOD
+from sim.vision.looks import without_fingers
 from sim.world import World
 
 SIZE, TRIALS = (720, 540), 2
@@ -36,7 +37,7 @@ def save_video(world: World, recorded: Sequence[dict[str, Any]], path: Path) -> 
 def _frames(world: World, trials: Sequence[dict[str, Any]]) -> Iterator[Array]:
     task, rig = world.set_up()
     episodes = [episode for trial in trials for episode in trial["episodes"]]
-    arm = solids.LeanArm(solids.without_fingers(rig) if rig.gripper else rig.arm)
+    arm = solids.LeanArm(without_fingers(rig) if rig.gripper else rig.arm)
     parts = [part.reshape(-1, 3) for episode in episodes for q in episode["q"][::10] for part, _ in arm.at(np.array(q))]
     points = np.vstack([*parts, *(episode["goal"] for episode in episodes), task.ground()])
     stage, below = solids.surroundings(rig.scene, points), points * (1, 1, 0) + (0, 0, rig.scene.table.height)

@@ -37,7 +37,7 @@ def fit_object(
     # A replayed strike leaves the tool a few percent too fast or slow, and its friction would make up for that.
     if "object.friction" in space.names and (coasted := _coasted(rig, motion, clips)):
         index = own.index(friction := space["object.friction"])
-        bounds[index] = np.clip(friction.position(np.array(coasted)), *bounds[index]) + (0, 1e-9)
+        bounds[index] = np.clip(friction.position(np.array(coasted)), *bounds[index]) + np.array([0, 1e-9])
 
     def draws_at(unknowns: Array) -> Draws:
         draws = arm.take(np.zeros(unknowns.shape[1], int))

@@ -1,5 +1,7 @@
 """An arm task on any plant. Everything between a sensor and a joint target happens here, once."""
 
+from dataclasses import replace
+
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -7,11 +9,13 @@ from curriculum.meta_env import MetaEnv
 from curriculum.space import Array, Draws, Space
 from sim.plant import Plant, Reading
 from sim.rig import Rig
-from sim.tasks.base import Measured, Task
+from sim.tasks.base import Measured, Task, Verdict
 from sim.tasks.contract import observation_size
 
 REVERSAL = 0.002
 """Radians of a joint's motion over which backlash is taken up, so that its target does not jump."""
+FRESH = 0.1
+"""Seconds. An older pose ends no episode: a hidden object would seem to be at rest."""
 
 
 class ArmEnv(MetaEnv):
@@ -26,6 +30,7 @@ class ArmEnv(MetaEnv):
         # For each joint: which side of its play it bears on, -1 to 1, and the radians added to its target for that.
         self._side, self._taken_up = np.zeros((2, *self._target.shape))
         self._notes = np.zeros(plant.count, task.notes)
+        self._true_notes = self._notes.copy()
 
     def set_draws(self, draws: Draws) -> None:
         super().set_draws(draws)
@@ -39,7 +44,7 @@ class ArmEnv(MetaEnv):
         return {
             "q": reading.q,
             "opening": reading.opening,
-            "object": reading.object_pose,
+            "object": reading.object_pose if reading.truth is None else reading.truth,
             "goal": self._notes["goal"].copy(),
         }
 
@@ -55,6 +60,7 @@ class ArmEnv(MetaEnv):
         self._step[rows], self._side[rows], self._taken_up[rows] = 0, 0, 0
         self._target[rows] = self._reading.sent[rows]
         self._notes[rows] = self.task.begin(self._now.object_pose[rows], self.np_random)
+        self._true_notes[rows] = self._notes[rows]
         return self._observe()
 
     def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
@@ -74,15 +80,30 @@ class ArmEnv(MetaEnv):
         self._step += self.live
         self._measure(self.plant.step(target, self.live, command.grip))
 
-        verdict, blown = self.task.judge(self._notes, self._now), self._reading.blown
-        over = (verdict.over | blown | (self._step >= self.task.horizon)) & self.live
+        reading = self._reading
+        true = None if reading.truth is None else self._judge_truth(reading.truth)
+        verdict, failed = self.task.judge(self._notes, self._now), reading.blown
+        over = verdict.over if reading.unseen is None else verdict.over & (reading.unseen < FRESH)
+        if reading.lost is not None:
+            failed = failed | reading.lost
+        over = (over | failed | (self._step >= self.task.horizon)) & self.live
         if len(rows := over.nonzero()[0]):
-            self.success[rows] = verdict.success[rows] & ~blown[rows]
-            self.error[rows], self.blown[rows] = verdict.error[rows], blown[rows]
+            self.success[rows] = (true or verdict).success[rows] & ~failed[rows]
+            self.error[rows], self.blown[rows] = (true or verdict).error[rows], reading.blown[rows]
+            if true:
+                self.sensed = np.full((2, len(over)), np.nan) if self.sensed is None else self.sensed.copy()
+                self.sensed[:, rows] = verdict.success[rows] & ~failed[rows], verdict.error[rows]
             if len(rows) == np.count_nonzero(self.live):
                 self.plant.rest()
         # The time limit is part of the job, so nothing is truncated.
         return self._observe(), verdict.reward, over, np.zeros(len(over), bool)
+
+    def _judge_truth(self, pose: Array) -> Verdict:
+        """On notes of its own, so that the true pose reaches no command."""
+        notes, self._true_notes = self._true_notes, self._notes.copy()
+        for name in self.task.watched:
+            self._true_notes[name] = notes[name]
+        return self.task.judge(self._true_notes, replace(self._now, object_pose=pose))
 
     def _observe(self) -> Array:
         return np.asarray(self.task.observe(self._notes, self._now), np.float32)

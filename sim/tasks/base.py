@@ -85,6 +85,8 @@ class Task(ABC):
     """How readily the tool tilts and turns to keep the arm near its start pose. At 0 it does not."""
     notes: np.dtype[Any] = np.dtype([("goal", float, 3), ("aim", float, 3)])
     """The record that the task keeps on each running episode, with its `goal`. Methods update it in place."""
+    watched: ClassVar[tuple[str, ...]] = ()
+    """The fields of `notes` in which `judge` keeps earlier poses of the object."""
     tolerance: ClassVar[float] = 0.02
     """Metres: the size at which the goal is drawn."""
 

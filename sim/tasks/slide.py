@@ -53,6 +53,7 @@ class Slide(Task):
     decision_steps = HORIZON + 1
     contact = "strike"
     lean = 0.0
+    watched = ("trail",)
     tolerance = TOLERANCE
     notes = np.dtype(
         [

@@ -1,0 +1,1 @@
+"""Cameras: rendering, and the ways from an image to the object's pose."""

@@ -1,0 +1,217 @@
+"""Training's renderer. It finds once what each sample of a picture shows, and shades that in two ways."""
+
+import math
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numba import njit
+
+from curriculum.space import Array
+from sim.raster import fill
+
+FINE = 2
+"""Samples along each side of a pixel."""
+NEAR, FAR = 0.05, 3.0
+"""Of what is drawn, in units of the distance to the work."""
+TEXELS = 128
+CANONICAL = ((0.15, 0.15, 0.2), (0.35, 0.75, 0.45))
+"""The colours of the background and the arm. The object's is given."""
+
+
+class Meshes(NamedTuple):
+    """Convex parts: the arm's, then the object, then the distractors."""
+
+    vertices: Array
+    owners: Array
+    """(V,) the part of each vertex."""
+    faces: Array
+    """(F, 3), anticlockwise from outside, in the order of their parts."""
+    arm: int
+    """How many parts the arm has."""
+
+
+SHOT = np.dtype(
+    [
+        # Root frame. The zoom is the focal length in half widths of the picture.
+        ("position", float, 3),
+        ("rotation", float, (3, 3)),
+        ("zoom", float),
+        ("distance", float),
+        # Its height, then its least and greatest x and y.
+        ("table", float, 5),
+        # The way to it, its colour, the colour of the light from all around, and how much of it a shadow takes.
+        ("light", float, 3),
+        ("direct", float, 3),
+        ("ambient", float, 3),
+        ("shadow", float),
+        ("gloss", float),
+        # The object's in the canonical image.
+        ("colour", float, 3),
+    ],
+    align=True,
+)
+MATERIAL = np.dtype(
+    # A colour, plus two patterns, each with a map from metres to texels and a colour for its values.
+    [("colour", "f4", 3), ("pattern", "i4", 2), ("map", "f4", (2, 2, 4)), ("tint", "f4", (2, 3))],
+    align=True,
+)
+
+
+def patterns(rng: np.random.Generator, count: int = 96) -> Array:
+    """(count, TEXELS, TEXELS) about 0: clouds, checks, stripes, and heaps of plain shapes."""
+    made, (x, y) = np.zeros((count, TEXELS, TEXELS), np.float32), np.indices((TEXELS, TEXELS))
+    for number, pattern in enumerate(made):
+        width = 2 ** rng.integers(1, 5)
+        if number % 6 < 2:
+            roughness = rng.uniform(-1, 0.3)
+            for cells in (4, 8, 16, 32, 64):
+                noise = rng.standard_normal((cells, cells)) * cells**roughness
+                pattern += cv2.resize(noise, pattern.shape, interpolation=cv2.INTER_CUBIC)
+        elif number % 6 == 2:
+            pattern += (x // width + y // width * rng.integers(2)) % rng.integers(2, 5) == 0
+        else:
+            for _ in range(rng.integers(8, 300)):
+                corners = rng.integers(TEXELS, size=2) + rng.integers(-width, width + 1, (rng.integers(2, 6), 2)) * 2
+                level = (rng.standard_normal(),)
+                if rng.random() < 0.3:
+                    cv2.ellipse(pattern, (corners[0].tolist(), rng.uniform(1, 3 * width, 2).tolist(), 0), level, -1)
+                else:
+                    cv2.fillPoly(pattern, [corners.astype(np.int32)], level)
+    made -= made.mean((1, 2), keepdims=True)
+    return made / made.std((1, 2), keepdims=True)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def paint(
+    meshes: Meshes, poses: Array, shots: Array, materials: Array, texels: Array, images: Array, depths: Array
+) -> None:
+    """Fill images (N, 3, S, S, 3), randomized, canonical and mask, 0 to 1; and depths (N, S, S).
+
+    poses (N, P, 4, 4) place and stretch the parts. materials (N, P + 2) are theirs, the table's and the floor's.
+    """
+    side, count = FINE * depths.shape[1], len(meshes.faces)
+    shown, shade = np.empty((2, side, side), np.int32), np.empty((side, side), np.int32)
+    nearness = np.empty((3, side, side), np.float32)
+    seen, normals = np.empty_like(meshes.vertices), np.empty((count, 3))
+    triangles, labels = np.empty((2, count, 3, 3)), np.empty((2, count), np.int32)
+    owners = meshes.owners[meshes.faces[:, 0]]
+    for n in range(len(shots)):
+        shot = shots[n]
+        for v, vertex in enumerate(meshes.vertices):
+            pose = poses[n, meshes.owners[v]]
+            for axis in range(3):
+                seen[v, axis] = _dot(pose[axis], vertex) + pose[axis, 3] - shot.position[axis]
+        real, drawn, cast = _project(shot, seen, meshes.faces, owners > meshes.arm, side, normals, triangles, labels)
+        shown[0], shade[:], nearness[:] = -1, -1, 0
+        fill(triangles[0, :real], labels[0], shown[0], nearness[0])
+        shown[1], nearness[1] = shown[0], nearness[0]
+        fill(triangles[0, real:drawn], labels[0, real:], shown[1], nearness[1])
+        fill(triangles[1, :cast], labels[1], shade, nearness[2])
+        _shade(shot, materials[n], texels, shown, nearness, shade, normals, owners, meshes.arm, images[n], depths[n])
+
+
+@njit(cache=True, inline="always")
+def _dot(a: Array, b: Array) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _project(
+    shot: Any, seen: Array, faces: Array, clutter: Array, side: int, normals: Array, triangles: Array, labels: Array
+) -> tuple[int, int, int]:
+    """Fill triangles (2, F, 3, 3) with the faces in view and their shadows. `seen` is from the camera's position.
+
+    Returns how many faces are not clutter, how many there are in all, and how many shadows.
+    """
+    pixels, point, counts, real = np.empty((2, len(seen), 3)), np.empty(3), np.zeros(2, np.int64), 0
+    for v in range(len(seen)):
+        drop = max(seen[v, 2] + shot.position[2] - shot.table[0], 0) / shot.light[2]
+        for layer in range(2):
+            for axis in range(3):
+                point[axis] = seen[v, axis] - layer * drop * shot.light[axis]
+            depth = _dot(point, shot.rotation[:, 2])
+            pixels[layer, v, 2] = 1 / depth if depth > NEAR * shot.distance else 0
+            for axis in range(2):
+                across = shot.zoom * _dot(point, shot.rotation[:, axis]) * pixels[layer, v, 2]
+                pixels[layer, v, axis] = (across + 1) * side / 2 - 0.5
+    for f in range(len(faces)):
+        a, b, c = seen[faces[f, 0]], seen[faces[f, 1]], seen[faces[f, 2]]
+        for axis in range(3):
+            i, j = (axis + 1) % 3, (axis + 2) % 3
+            point[axis] = (b[i] - a[i]) * (c[j] - a[j]) - (b[j] - a[j]) * (c[i] - a[i])
+        length = math.sqrt(_dot(point, point)) + 1e-12
+        for axis in range(3):
+            normals[f, axis] = point[axis] / length
+        for layer in range(2):
+            wanted = _dot(point, shot.light) > 0 and shot.shadow > 0 if layer else _dot(point, a) < 0
+            for corner in range(3):
+                wanted = wanted and pixels[layer, faces[f, corner], 2] > 0
+                for axis in range(3):
+                    triangles[layer, counts[layer], corner, axis] = pixels[layer, faces[f, corner], axis]
+            labels[layer, counts[layer]] = f
+            counts[layer] += wanted
+        real = real if clutter[f] else counts[0]
+    return real, counts[0], counts[1]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _shade(
+    shot: Any,
+    materials: Array,
+    texels: Array,
+    shown: Array,
+    nearness: Array,
+    shade: Array,
+    normals: Array,
+    owners: Array,
+    arm: int,
+    images: Array,
+    depths: Array,
+) -> None:
+    side, share, light, turn = len(shade), 1 / FINE**2, shot.light, shot.rotation
+    halfway = light - turn[:, 2]
+    halfway /= math.sqrt(_dot(halfway, halfway))
+    for y in range(side):
+        down = ((2 * y + 1) / side - 1) / shot.zoom
+        for x in range(side):
+            right, row, column = ((2 * x + 1) / side - 1) / shot.zoom, y // FINE, x // FINE
+            rx = turn[0, 0] * right + turn[0, 1] * down + turn[0, 2]
+            ry = turn[1, 0] * right + turn[1, 1] * down + turn[1, 2]
+            rz = turn[2, 0] * right + turn[2, 1] * down + turn[2, 2]
+            ground = min((shot.position[2] - shot.table[0]) / max(-rz, 1e-6), FAR * shot.distance)
+
+            face, kind, depth, lit = shown[0, y, x], 0, ground, 1.0
+            if face >= 0 and nearness[0, y, x] * ground > 1:
+                kind, depth = 1 + (owners[face] == arm), 1 / nearness[0, y, x]
+                lit = 0.8 + 0.2 * normals[face, 2] + 0.15 * _dot(normals[face], turn[:, 0])
+            depths[row, column] += share * depth / shot.distance
+            images[2, row, column, kind] += share
+            for channel in range(3):
+                colour = shot.colour[channel] if kind == 2 else CANONICAL[kind][channel]
+                images[1, row, column, channel] += share * colour * (1 if kind == 2 and channel else lit)
+
+            face, depth, glint = shown[1, y, x], ground, 0.0
+            solid = face >= 0 and nearness[1, y, x] * ground > 1
+            if solid:
+                depth, lit = 1 / nearness[1, y, x], max(_dot(normals[face], light), 0)
+                glint = shot.gloss * max(_dot(normals[face], halfway), 0) ** 8
+            else:
+                lit = light[2] * (1 - shot.shadow * (shade[y, x] >= 0))
+            px, py, pz = shot.position[0] + depth * rx, shot.position[1] + depth * ry, shot.position[2] + depth * rz
+            on_table = shot.table[1] < px < shot.table[2] and shot.table[3] < py < shot.table[4]
+            material = materials[owners[face] if solid else len(materials) - 1 - on_table]
+            first, second = _texel(texels, material, 0, px, py, pz), _texel(texels, material, 1, px, py, pz)
+            for channel in range(3):
+                colour = material.colour[channel] + first * material.tint[0, channel]
+                colour = min(max(colour + second * material.tint[1, channel], 0), 1)
+                brightness = shot.ambient[channel] + lit * shot.direct[channel]
+                images[0, row, column, channel] += share * min(colour * brightness + glint, 1)
+
+
+@njit(cache=True, inline="always")
+def _texel(texels: Array, material: Any, layer: int, x: float, y: float, z: float) -> float:
+    to = material.map[layer]
+    row = int(to[0, 0] * x + to[0, 1] * y + to[0, 2] * z + to[0, 3]) & (TEXELS - 1)
+    column = int(to[1, 0] * x + to[1, 1] * y + to[1, 2] * z + to[1, 3]) & (TEXELS - 1)
+    return texels[material.pattern[layer], row, column]
