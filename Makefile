@@ -16,7 +16,7 @@ install: .venv/installed .venv/kernels
 
 # Numba notices a change to a kernel's own file, but not to the files that it draws on.
 # Compiling them here spares the first command the wait.
-.venv/kernels: $(wildcard sim/*.py sim/tasks/*.py policies/alone.py policies/memory.py) | .venv/installed
+.venv/kernels: $(wildcard sim/*.py sim/tasks/*.py sim/vision/painter.py policies/alone.py policies/memory.py) | .venv/installed
 	find sim policies -name '*.nb[ic]' -delete
 	$(BIN)/python -m sealegs.warm_up
 	touch $@

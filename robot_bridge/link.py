@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from curriculum.space import Array
 from robot_bridge.findings import Finding
 from robot_bridge.profile import Profile
 from robot_bridge.supervisor import State
 from sim.rig import Rig
+
+if TYPE_CHECKING:
+    from robot_bridge.camera.settings import EyeSettings
 
 RESET_OBJECT, NEXT_TRIAL = "reset_object", "next_trial"
 """The simulated arm's services, of type std_srvs/Trigger."""
@@ -31,8 +34,21 @@ class StreamSettings:
     recording: Path | None = None
     arm_alone: bool = False
     """Whether the move can do without the object's pose."""
+    eye: "EyeSettings | None" = None
+    """Where the object's pose is to come from a camera."""
     folder: Path = field(default_factory=Path.cwd)
     """The user's working folder, for a driver class of theirs."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the camera's process made of one image."""
+
+    arrived: float
+    """By `time.monotonic`."""
+    pose: Array | None
+    """(7,) of the object, in the root frame."""
+    problem: str | None
 
 
 @dataclass(frozen=True)

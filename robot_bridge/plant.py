@@ -24,7 +24,7 @@ ANSWER_SECONDS = 20
 SETTLE_SECONDS = 0.5
 """Long enough for a slow servo to arrive."""
 PLACE_TOLERANCE = np.array([0.005, 0.005, 0.015])
-"""Metres by which the object may miss the region that training put it in."""
+"""Metres by which the object may miss the region that training put it in. A camera is allowed twice that."""
 STILL = 0.008
 """Metres that a resting object's measured position may wander."""
 OPENING_SECONDS, OPEN_ENOUGH = 5.0, 0.8
@@ -166,7 +166,8 @@ class LivePlant:
             self.ask(target[0] if self._pace == 1 else self._last + self._phase * (target[0] - self._last), closing)
         self._last, self._phase = target[0].copy(), self._phase - 1
         if self.rig.scene.object and self.sample.object_age > self._profile.object_timeout:
-            self.fail(f"The object's pose is stale: none for {self._profile.object_timeout:g} s.")
+            cause = " It is hidden from the camera, or no images come." * bool(self.settings.eye)
+            self.fail(f"The object's pose is stale: none for {self._profile.object_timeout:g} s.{cause}")
         return self._reading()
 
     def rest(self) -> None:
@@ -208,7 +209,7 @@ class LivePlant:
     def _wait_for_object(self, height: float) -> None:
         region = self.task.object_region()
         region[:, 2] = self.rig.scene.table.height + height / 2
-        low, high = region + np.outer((-1, 1), PLACE_TOLERANCE)
+        low, high = region + np.outer((-1, 1), PLACE_TOLERANCE) * (2 if self.settings.eye else 1)
         place = f"at {((low + high) / 2).round(3).tolist()} m, within {(high - low)[0] / 2:.3f} m"
         if not self.settings.sim_namespace:
             self._notify(f"Put the object {place}, and stand clear.")
@@ -228,4 +229,7 @@ class LivePlant:
         # States and readings beat against each other. At 50 Hz that alone would be 5 mm of noise on a moving tool.
         ahead = min(max(now.moment - now.q_time, 0), CONTROL_PERIOD)
         q = now.q + (now.q - before.q) * ahead / max(now.q_time - before.q_time, CONTROL_PERIOD / 2)
-        return Reading(q[None], now.object_pose[None], np.array([now.opening]), now.sent[None], np.zeros(1, bool))
+        unseen = np.array([now.object_age]) if self.rig.scene.object else None
+        return Reading(
+            q[None], now.object_pose[None], np.array([now.opening]), now.sent[None], np.zeros(1, bool), unseen
+        )

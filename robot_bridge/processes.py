@@ -76,12 +76,17 @@ class Child:
                 start_new_session=True,
             )
         self._connection, self._sending = Connection(ours.detach()), threading.Lock()
+        self._waiting = _watching(self._connection)
         self.send(settings)
 
     def send(self, message: object) -> None:
         # If the child has gone, `receive` tells why.
         with self._sending, suppress(OSError):
             self._connection.send(message)
+
+    def listen(self) -> Any:
+        """Its next message, if there is one."""
+        return self.receive(0) if self._waiting.poll(0) else None
 
     def receive(self, timeout: float | None) -> Any:
         try:
@@ -114,9 +119,7 @@ class Parent:
 
     def __init__(self) -> None:
         self._connection = Connection(int(sys.argv[1]))
-        # `Connection.poll` builds a selector at every call, and this is called a thousand times a second.
-        self._waiting = select.poll()
-        self._waiting.register(self._connection, select.POLLIN)
+        self._waiting = _watching(self._connection)
         self.leaving = False
         """Set by a signal, or when the parent has gone. The child then ends in good order."""
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -151,6 +154,13 @@ def go_real_time() -> None:
     gc.freeze()
     with suppress(PermissionError):
         os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
+
+
+def _watching(connection: Connection) -> Any:
+    """`Connection.poll` builds a selector at every call, and a loop may look a thousand times a second."""
+    waiting = select.poll()
+    waiting.register(connection, select.POLLIN)
+    return waiting
 
 
 def _root() -> Path:

@@ -4,13 +4,16 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from curriculum.errors import InputError, choose
 from curriculum.settings import Settings, merged, parse, read_yaml
+from curriculum.space import Array
 from robot_bridge.hil.thresholds import Thresholds
-from sim.arm import Vector
+from sim.arm import Vector, from_rpy, transform
 from sim.tasks.contract import own_task
+from sim.vision.settings import Vision
+from sim.vision.sight import PATIENCE
 
 PROFILES = {path.stem: path for path in sorted(Path(__file__).with_name("profiles").glob("*.yaml"))}
 STREAMS = ("forward", "trajectory")
@@ -48,6 +51,20 @@ class Frame(Settings):
 
     position: Vector
     rpy: Vector = (0.0, 0.0, 0.0)
+
+    def matrix(self) -> Array:
+        return transform(self.position, from_rpy(self.rpy))
+
+
+class CameraProfile(Settings):
+    topic: RosName = "camera/image_raw"
+    """Of Image; or of CompressedImage, if it ends in /compressed."""
+    info_topic: RosName | None = None
+    """By default camera_info, beside it."""
+    device: NonNegativeInt | str | None = None
+    """A webcam's number or path, to read in place of the topics."""
+    calibration: str | None = None
+    """The file that `sealegs camera` writes."""
 
 
 class GripperProfile(Settings):
@@ -91,6 +108,9 @@ class Profile(Settings):
     gripper: GripperProfile = GripperProfile()
     frames: dict[str, Frame] = Field(default_factory=dict)
     use_sim_time: bool = False
+    camera: CameraProfile | None = None
+    vision: Vision | None = None
+    """By default the policy's; or markers, if that has none and there is a camera."""
 
     object_topic: RosName = "object_pose"
     description_topic: RosName = "robot_description"
@@ -108,7 +128,7 @@ class Profile(Settings):
     thinking_time: Annotated[float, Field(ge=0.002, le=0.035)] = 0.012
     """The least seconds from a reading to the moment when the policy's answer is needed."""
     state_timeout: Annotated[float, Field(gt=0, le=1)] = 0.1
-    object_timeout: Seconds = 0.5
+    object_timeout: Seconds = PATIENCE
     settle: Seconds = 2.0
     """How long the object must lie still at its start, so that a hand can get clear."""
     connect_timeout: Seconds = 15.0
@@ -125,6 +145,10 @@ class Profile(Settings):
             return {"state_topic": "joint_states", "controller": "forward_position_controller"} | data
         return data
 
+    def topic(self, name: str, sim_namespace: str) -> str:
+        """As in ROS, only a relative name goes under the profile's namespace. All go under the simulated arm's."""
+        return sim_namespace + (name if name.startswith("/") else f"{self.namespace}/{name}")
+
 
 def load_profile(profile: str | Path, table_height: float = 0.0) -> Profile:
     """`table_height` is the policy's, which the profile `sim` takes for its own."""
@@ -133,6 +157,8 @@ def load_profile(profile: str | Path, table_height: float = 0.0) -> Profile:
         data = read_yaml(Path(profile))
         if own := own_task(str(data.get("interface"))):
             data["interface"] = f"{(Path(profile).parent / own[0]).absolute()}:{own[1]}"
+        if isinstance(camera := data.get("camera"), dict) and isinstance(camera.get("calibration"), str):
+            camera["calibration"] = str((Path(profile).parent / Path(camera["calibration"]).expanduser()).absolute())
     if (base := data.pop("extends", None)) is not None:
         path = choose("profile", str(base), PROFILES, also="the path of a YAML file" * (base == str(profile)))
         data = merged({"table_height": table_height} | read_yaml(path), data)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 from curriculum.errors import InputError, RobotFault
+from robot_bridge.camera.watch import Watch
 from robot_bridge.clock import Clock
 from robot_bridge.driver import Driver, OwnDriver
 from robot_bridge.findings import Finding, failures
@@ -51,7 +52,7 @@ class Stream:
                 raise InputError(self._no_ros) from None
         else:
             self._ros = cleanup.enter_context(node.Ros(f"sealegs_{os.getpid()}", wiring.sim_namespace))
-            self._ears = ears.Ears(self._ros, wiring, self._sensors, self._clock)
+            self._ears = ears.Ears(self._ros, wiring, self._sensors, self._clock, settings.eye is None)
             if settings.role != "look":
                 serving = settings.role == "serve"
                 self._panel = panel.Panel(self._ros, wiring, self._sensors, self._supervisor, self, serving)
@@ -59,6 +60,7 @@ class Stream:
             self._driver: Driver = control.RosControl(self._ros, wiring, self._sensors, self._ears)
         else:
             self._driver = cleanup.enter_context(closing(OwnDriver(wiring, self._sensors)))
+        self._watch = settings.eye and cleanup.enter_context(closing(Watch(settings.eye, wiring, self._sensors)))
         self._inspection = Inspection(wiring, self._sensors, self._clock, self._driver)
         self._request: Request | None = None
         self._cancels = self._slowed = 0
@@ -130,6 +132,8 @@ class Stream:
             self._ros.take()
         try:
             self._driver.poll(self._now())
+            if self._watch:
+                self._watch.poll(self._now())
             self._error = None
         except RobotFault as fault:
             self._error = str(fault)
@@ -253,7 +257,8 @@ class Stream:
     def _findings(self) -> list[Finding]:
         # First, because the description may name the frame that the object is in.
         described = self._ears.findings() if self._ros else []
-        findings = self._inspection.findings(self._now(), self._settings.arm_alone) + described
+        findings = self._inspection.findings(self._now(), self._settings.arm_alone or bool(self._watch)) + described
+        findings += [self._watch.finding(self._now())] if self._watch else []
         return [*findings, Finding("driver", self._error, "Mend it, or check the arm.")] if self._error else findings
 
     def _idle(self) -> None:

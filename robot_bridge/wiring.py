@@ -8,7 +8,7 @@ import numpy as np
 from curriculum.errors import InputError, choose
 from curriculum.space import Array
 from robot_bridge.profile import STREAMS, Profile
-from sim.arm import Arm, from_rpy, transform
+from sim.arm import Arm
 from sim.rig import Rig
 
 SIM_NAMESPACE = "/sealegs_sim"
@@ -72,11 +72,10 @@ class Wiring(JointNames):
         self.frames = {arm.root: np.eye(4)} | {name: pose.matrix() for name, pose in arm.frames.items()}
         """(4, 4) of each frame that is known to be fixed, in the root frame."""
         self.frames |= {profile.joint_prefix + name: pose for name, pose in self.frames.items()}
-        self.frames |= {name: transform(frame.position, from_rpy(frame.rpy)) for name, frame in profile.frames.items()}
+        self.frames |= {name: frame.matrix() for name, frame in profile.frames.items()}
 
     def topic(self, name: str) -> str:
-        """As in ROS, only a relative name goes under the profile's namespace. All go under the simulated arm's."""
-        return self.sim_namespace + (name if name.startswith("/") else f"{self.profile.namespace}/{name}")
+        return self.profile.topic(name, self.sim_namespace)
 
     def to_driver(self, q: Array) -> Array:
         return self.sign * (q - self.offset)

@@ -9,6 +9,8 @@ from curriculum.errors import InputError, RobotFault
 
 if TYPE_CHECKING:
     from sealegs.calibration import Calibrated, calibrate
+    from sealegs.cameras.calibrating import Surveyed, calibrate_lens, locate_camera
+    from sealegs.cameras.sheets import print_markers
     from sealegs.catalogue import available
     from sealegs.checking import Checked, check
     from sealegs.deployment import connect, deploy
@@ -42,12 +44,14 @@ __all__ = [
     "Scores",
     "Session",
     "SimulatedArm",
+    "Surveyed",
     "Task",
     "Trained",
     "Understood",
     "Verdict",
     "available",
     "calibrate",
+    "calibrate_lens",
     "check",
     "connect",
     "demo",
@@ -56,6 +60,8 @@ __all__ = [
     "excite",
     "hil",
     "jog",
+    "locate_camera",
+    "print_markers",
     "report",
     "robot",
     "simulate",
@@ -65,6 +71,8 @@ __all__ = [
 # Loaded on first use, so that `sealegs --help` does not wait for torch and the engines.
 _MODULES = {
     "sealegs.calibration": ("Calibrated", "calibrate"),
+    "sealegs.cameras.calibrating": ("Surveyed", "calibrate_lens", "locate_camera"),
+    "sealegs.cameras.sheets": ("print_markers",),
     "sealegs.catalogue": ("available",),
     "sealegs.checking": ("Checked", "check"),
     "sealegs.deployment": ("connect", "deploy"),

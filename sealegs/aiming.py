@@ -13,11 +13,12 @@ from robot_bridge.findings import Finding
 from robot_bridge.fit import against_profile
 from robot_bridge.link import Role, StreamSettings
 from robot_bridge.plant import LivePlant
-from robot_bridge.profile import load_profile
+from robot_bridge.profile import Profile, load_profile
 from robot_bridge.wiring import SIM_NAMESPACE, Wiring
 from sealegs.console import say
 from sealegs.run_folder import Stored, output_path
 from sim.tasks.base import Task
+from sim.vision.settings import Vision
 
 FIRST_PACE = 0.25
 """Of `track` on a real arm."""
@@ -60,6 +61,13 @@ def namespace_for(profile: str | Path, sim: bool) -> str:
     return SIM_NAMESPACE if sim or profile == "sim" else ""
 
 
+def vision_on(stored: Stored, profile: Profile) -> Vision:
+    scene = stored.world.scene
+    if not (scene and scene.object):
+        return "none"
+    return stored.vision(profile.vision or ("markers" if profile.camera and stored.world.vision == "none" else None))
+
+
 def aim(
     stored: Stored,
     profile: str | Path,
@@ -81,7 +89,13 @@ def aim(
     file = None if record is None else output_path(record, (".mcap",)).absolute()
     if file and file.exists():
         raise InputError(f"{record} already exists, and is never overwritten. Choose another name.")
-    settings = StreamSettings(rig, stored.world.task, speed, wiring.profile, sim_namespace, role, file, arm_alone)
+    eye = None
+    if not arm_alone and (vision := vision_on(stored, wiring.profile)) != "none":
+        # Only now, because OpenCV is slow to load.
+        from sealegs.seeing import eye_of
+
+        findings.append((eye := eye_of(stored, vision, wiring)).finding())
+    settings = StreamSettings(rig, stored.world.task, speed, wiring.profile, sim_namespace, role, file, arm_alone, eye)
     return Target(stored, task, settings, wiring, findings, f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
 
 

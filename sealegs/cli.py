@@ -64,7 +64,9 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "run": {"metavar": "RUN", "help": "a run folder or a policy file"},
     "runs": {"metavar": "RUN", "nargs": "+", "help": "run folders or policy files"},
     "recording": {"metavar": "RECORDING", "help": "one of ours, a ROS 2 bag or a CSV file"},
-    "--out": {"metavar": "PATH", "help": "the run folder to make; for `excite`, the .mcap file"},
+    "--out": {"metavar": "PATH", "help": "the run folder to make; for `excite` and `camera`, the file"},
+    "--images": _named(str, "FILE", "pictures of the board, in place of the live camera"),
+    "--tool-marker": {"action": "store_true", "help": "bear the marker that `camera locate` looks for"},
     "--seconds": {"type": float, "metavar": "S", "help": "how long to move (default: 30)"},
     "--states": {"metavar": "TOPIC", "help": "the bag's joint states, if it has several"},
     "--commands": {"metavar": "TOPIC", "help": "the bag's commands, if it has several"},
@@ -155,6 +157,11 @@ def _excite(**options: Any) -> Result:
     return Result(asdict(done), f"The recording is {done.recording}. `sealegs calibrate` fits the simulator to it.")
 
 
+def _print(**options: Any) -> Result:
+    path = sealegs.print_markers(**options)
+    return Result({"file": path}, f"Print {path} at its true size.")
+
+
 def _report(runs: Sequence[str]) -> Result:
     paths = [str(sealegs.report(run)) for run in runs]
     return Result({"reports": paths}, "\n".join(paths))
@@ -183,7 +190,7 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "simulate": (
         _simulate,
         "run a simulated arm as a ROS 2 node",
-        "run --engine --profile --seed --set --fault --no-controllers --task",
+        "run --engine --profile --seed --set --fault --no-controllers --tool-marker --task",
     ),
     "check": (_judging("check"), "look at an arm, and never move it", "run --profile! --sim --task"),
     "jog": (
@@ -212,8 +219,16 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
         "run hardware-in-the-loop tests on an arm",
         "run --profile! --sim --only --baseline --junit --trials --speed --task --record --yes --enable-service",
     ),
+    "camera print": (_print, "write the markers and the board as a PDF", "run --out! --task"),
+    "camera lens": (_scoring("calibrate_lens"), "fit the lens to views of the board", "--profile --images --out"),
+    "camera locate": (
+        _scoring("locate_camera"),
+        "find the camera's pose, from a marker on the tool",
+        "run --profile! --out --sim --task --yes --enable-service",
+    ),
     "report": (_report, "write a run's HTML report", "runs"),
 }
+GROUPS = {"camera": "print markers, and calibrate a camera"}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -221,10 +236,16 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=sealegs.__version__)
     parser.add_argument("--json", **OPTIONS["--json"])
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    groups = {"": commands}
     for name, (_, summary, options) in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=summary, description=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        group, _, word = name.rpartition(" ")
+        if group not in groups:
+            grouping = commands.add_parser(group, help=GROUPS[group], description=GROUPS[group])
+            groups[group] = grouping.add_subparsers(metavar="ACTION", required=True)
+        command = groups[group].add_parser(
+            word, help=summary, description=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
         )
+        command.set_defaults(command=name)
         for option in [*options.split(), "--json"]:
             required: dict[str, Any] = {"required": True} if option.endswith("!") else {}
             command.add_argument(option.rstrip("!"), **OPTIONS[option.rstrip("!")], **required)

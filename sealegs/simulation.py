@@ -42,12 +42,14 @@ def simulate(
     set: Mapping[str, float] | None = None,
     faults: Mapping[str, Any] | None = None,
     controllers: bool = True,
+    tool_marker: bool = False,
     task: str | None = None,
 ) -> Iterator[SimulatedArm]:
     """Run the policy's arm and scene as a ROS 2 node, in real time, for the length of a `with` block.
 
     Its hidden parameters are drawn from the full ranges by `seed`, with those in `set` pinned. Without
-    `controllers` it is only hardware, for a real ros2_control to drive.
+    `controllers` it is only hardware, for a real ros2_control to drive. It has a camera where the policy or the
+    profile uses one. With `tool_marker` it has one too, and bears the marker that `locate_camera` looks for.
     """
     stored = Stored.open(run, task)
     choose("engine", engine, ENGINES)
@@ -58,8 +60,12 @@ def simulate(
     if problem := failures([finding for finding in target.findings if finding.name == "arm"]):
         raise InputError(problem)
     require_ros()
-    wired = target.settings.profile
-    settings = SimArmSettings(stored.world, wired, SIM_NAMESPACE, engine, space, seed, injected, controllers)
+    wired, eye, camera = target.settings.profile, target.settings.eye, None
+    if eye or tool_marker:
+        from sealegs.seeing import simulated_camera
+
+        camera = simulated_camera(stored, eye.vision if eye else "none", target.wiring, seed, tool_marker)
+    settings = SimArmSettings(stored.world, wired, SIM_NAMESPACE, engine, space, seed, injected, controllers, camera)
     with simulated_arm(settings, None) as arm:
         yield arm
 

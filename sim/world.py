@@ -206,7 +206,10 @@ class World(Settings):
         # Only now, because OpenCV is slow to load.
         from sim.vision.framing import Framing
 
-        return Framing(*self.set_up(), self.camera.position)
+        task, rig = self.set_up()
+        if rig.scene.object is None:
+            raise InputError(f"The task {self.task} has no object for a camera to find. Use a policy for one that has.")
+        return Framing(task, rig, self.camera.position)
 
     def make_env(self, space: Space, count: int, engine: str = "mujoco", watcher: Watcher | None = None) -> MetaEnv:
         """`count` slots. Tasks without an arm bring their own physics, whatever the engine."""

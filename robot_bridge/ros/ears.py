@@ -21,12 +21,13 @@ DESCRIPTION_SECONDS = 3.0
 
 
 class Ears:
-    def __init__(self, ros: Ros, wiring: Wiring, sensors: Sensors, clock: Clock) -> None:
+    def __init__(self, ros: Ros, wiring: Wiring, sensors: Sensors, clock: Clock, poses: bool) -> None:
+        """Without `poses` the object's topic is not heard at all."""
         self._ros, self._wiring, self._sensors, self._clock = ros, wiring, sensors, clock
         profile = wiring.profile
         if profile.use_sim_time:
             ros.listen(ClockMessage, wiring.topic("/clock"), lambda m, t: clock.hear(seconds_of(m.clock), t), HEARS_ALL)
-        if wiring.rig.scene.object:
+        if poses and wiring.rig.scene.object:
             ros.listen(PoseStamped, wiring.topic(profile.object_topic), self._on_object, HEARS_ALL)
         # Drivers differ in whether they latch these or repeat them, and no one QoS hears both.
         for qos in (LATCHED, HEARS_ALL):

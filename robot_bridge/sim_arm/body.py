@@ -69,6 +69,11 @@ class Body:
             self.reset_object()
         return blown
 
+    def appearance(self) -> tuple[Array, float, Array, Array]:
+        """The true joints, the pads' opening, and the object's pose and half its size."""
+        engine = self._engine
+        return engine.q[0], float(engine.opening[0]), engine.object_pose[0], engine.physics.object_half[0]
+
     def read(self) -> None:
         """Bring `measured`, over all the driver's joints, and `object_pose` (7,) up to date."""
         q, poses = sense(self._engine, ONLY, self._noise)

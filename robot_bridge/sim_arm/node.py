@@ -4,6 +4,7 @@ import random
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing, nullcontext
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
@@ -19,7 +20,7 @@ from curriculum.errors import InputError, choose
 from curriculum.settings import parse
 from curriculum.space import Array
 from robot_bridge.link import NEXT_TRIAL, RESET_OBJECT
-from robot_bridge.processes import Parent, as_child, go_real_time
+from robot_bridge.processes import START_SECONDS, Child, Parent, as_child, go_real_time
 from robot_bridge.ros.controller import FROM_DESIRED, KINDS
 from robot_bridge.ros.messages import pose_message, set_seconds
 from robot_bridge.ros.node import HEARS_ALL, LATCHED, Ros
@@ -74,8 +75,11 @@ class SimArm:
         if not result.successful:
             raise InputError(result.reason)
 
-    def run(self, parent: Parent) -> None:
+    def run(self, parent: Parent, camera: Child | None) -> None:
         body, period = self._body, self._body.period
+        if camera:
+            camera.receive(START_SECONDS)
+            camera.send(None)
         go_real_time()
         clock = published = time.monotonic()
         parent.tell("ready")
@@ -95,6 +99,8 @@ class SimArm:
                 clock += period
                 if self._action:
                     self._action.advance(period)
+            if camera and camera.listen():
+                camera.send((clock + self._epoch, self._faults.blind, *body.appearance()))
             if self._clock:
                 set_seconds((message := Clock()).clock, clock + self._epoch)
                 self._clock.publish(message)
@@ -212,8 +218,9 @@ def _answering(act: Callable[[], None]) -> Callable[[Any, Any], Any]:
 
 def main(parent: Parent, settings: SimArmSettings) -> None:
     body = Body(settings)
-    with Ros("arm", settings.namespace) as ros:
-        SimArm(settings, body, ros).run(parent)
+    camera = closing(Child("robot_bridge.sim_arm.camera", settings.camera, None)) if settings.camera else nullcontext()
+    with Ros("arm", settings.namespace) as ros, camera as child:
+        SimArm(settings, body, ros).run(parent, child)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from sealegs.reporting.animation import animation_data
 from sealegs.run_folder import RunFolder, Stored, write_whole
 from sealegs.scores import Measurement
 
-QUICK_TRIALS = 50
+QUICK_TRIALS, CAMERA_TRIALS = 50, 2
 HINDERING = 0.05
 """How much lower than usual the success must be at one end of a range, for that to be named."""
 
@@ -30,10 +30,16 @@ def report(run: str | Path, *, quiet: bool = False) -> Path:
     stored = Stored.open(run, to_run=False)
     header, folder = stored.policy.header, stored.folder
     history = _read(folder.history) if folder and folder.history.is_file() else []
+    seeing, history = (
+        [row for row in history if "vision/found" in row],
+        [row for row in history if "vision/found" not in row],
+    )
     kept = [_read(path) for path in sorted(folder.results.glob("*.json"))] if folder else []
     results = [Measurement.from_json(data) for data in kept if data["policy_steps"] == header.steps]
     if not results and not stored.world.runs_code:
-        results = [measure_in_simulation(stored, "pybullet", QUICK_TRIALS, None, 0, {}, quiet)]
+        vision = stored.world.vision
+        trials = QUICK_TRIALS if vision == "none" else CAMERA_TRIALS
+        results = [measure_in_simulation(stored, "pybullet", trials, None, 0, {}, quiet, vision=vision)]
         results[0].keep(stored)
 
     templates = Environment(loader=PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
@@ -41,7 +47,7 @@ def report(run: str | Path, *, quiet: bool = False) -> Path:
         name=Path(run).resolve().name,
         header=header,
         world=stored.world,
-        last=history[-1] if history else None,
+        last=max([*seeing, *history], key=lambda row: row["seconds"], default=None),
         scores=[result.scores for result in results],
         success_plot=plots.success([result.scores for result in results]) if results else None,
         learning_plot=plots.learning(history) if history else None,
@@ -49,6 +55,8 @@ def report(run: str | Path, *, quiet: bool = False) -> Path:
         ends=(ends := _success_at_ends(history, header.configured_ranges)),
         hindrance=_hindrance(ends),
         calibration=_calibration(folder) if folder and folder.calibration.is_file() else None,
+        frames=_frames(stored) if header.vision and not stored.world.runs_code else None,
+        vision_plot=plots.vision(seeing) if seeing else None,
         animation=animation_data(stored.world, results) if stored.world.arm else None,
     )
     path = folder.report if folder else Path(f"{run}.html")
@@ -72,10 +80,21 @@ def _hindrance(ends: dict[str, list[float]]) -> tuple[str, str, float, float] | 
     return (name, side, rate, usual) if usual - rate >= HINDERING else None
 
 
+def _frames(stored: Stored) -> str:
+    # Only now, because it loads the renderers.
+    from sealegs.reporting.frames import side_by_side
+
+    return _png_url(side_by_side(stored))
+
+
+def _png_url(picture: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+
+
 def _calibration(folder: RunFolder) -> dict[str, Any]:
     data, picture = _read(folder.calibration), folder.calibration.with_suffix(".png")
     result = Calibrated(**{key: value for key, value in data.items() if key != "version"})
-    plot = f"data:image/png;base64,{base64.b64encode(picture.read_bytes()).decode()}" if picture.is_file() else None
+    plot = _png_url(picture.read_bytes()) if picture.is_file() else None
     return {"rows": result.rows(), "remarks": result.remarks(), "plot": plot}
 
 

@@ -53,6 +53,16 @@ def learning(history: History) -> str:
     return _data_url(figure)
 
 
+def vision(history: History) -> str:
+    figure, (axes,) = _figure(1, 1, 2.8)
+    for tag, label in (("vision/found", "object found"), ("vision/width", "share of the looks' ranges")):
+        rows = [row for row in history if tag in row]
+        axes.plot(_column(rows, "frames"), _column(rows, tag), label=label)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _label(axes, "frames", True)
+    return _data_url(figure)
+
+
 def ranges(history: History, configured: Ranges) -> str:
     rows = math.ceil(len(configured) / 3)
     figure, panels = _figure(rows, min(len(configured), 3), 2.1 * rows)

@@ -56,8 +56,20 @@ def labels(thing: Object) -> dict[int, tuple[str, Array, float]]:
     return dict(enumerate(placed))
 
 
-def printed(size: Array, marks: Sequence[tuple[int, Array, float]], density: float) -> Array:
-    """(H, W) bytes: white paper of `size` (2,) metres, with markers by number, centre and side. Pixels a metre."""
+def face_label(thing: Object, face: str, density: float) -> Array:
+    """(H, W) bytes, at `density` pixels a metre."""
+    marks = [(number, spot, side) for number, (name, spot, side) in labels(thing).items() if name == face]
+    return _printed(faces(thing)[face][1], marks, density)
+
+
+def tool_label(scale: float, density: float) -> tuple[Array, Array]:
+    """Its size (2,) in metres, and its image."""
+    size = np.full(2, TOOL_MARKER_SIDE * scale / INKED)
+    return size, _printed(size, [(TOOL_MARKER, np.zeros(3), TOOL_MARKER_SIDE * scale)], density)
+
+
+def _printed(size: Array, marks: Sequence[tuple[int, Array, float]], density: float) -> Array:
+    """White paper of `size` (2,), with markers by number, centre and side."""
     paper = np.full(np.round(size[::-1] * density).astype(int), 255, np.uint8)
     for number, centre, side in marks:
         left, top = np.round((size / 2 + centre[:2] * (1, -1) - side / 2) * density).astype(int)

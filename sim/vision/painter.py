@@ -82,7 +82,7 @@ def patterns(rng: np.random.Generator, count: int = 96) -> Array:
     return made / made.std((1, 2), keepdims=True)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def paint(
     meshes: Meshes, poses: Array, shots: Array, materials: Array, texels: Array, images: Array, depths: Array
 ) -> None:
@@ -116,7 +116,7 @@ def _dot(a: Array, b: Array) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _project(
     shot: Any, seen: Array, faces: Array, clutter: Array, side: int, normals: Array, triangles: Array, labels: Array
 ) -> tuple[int, int, int]:
@@ -155,7 +155,7 @@ def _project(
     return real, counts[0], counts[1]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _shade(
     shot: Any,
     materials: Array,
@@ -169,9 +169,20 @@ def _shade(
     images: Array,
     depths: Array,
 ) -> None:
-    side, share, light, turn = len(shade), 1 / FINE**2, shot.light, shot.rotation
-    halfway = light - turn[:, 2]
+    side, share, turn, (ox, oy, oz) = len(shade), 1 / FINE**2, shot.rotation, shot.position
+    halfway = shot.light - turn[:, 2]
     halfway /= math.sqrt(_dot(halfway, halfway))
+    # For each face, and last for the ground: the canonical colour, the light on it, and its glint.
+    kinds, tones = np.zeros(len(normals) + 1, np.int64), np.zeros((len(normals) + 1, 5))
+    tones[-1, :3], tones[-1, 3] = CANONICAL[0], shot.light[2]
+    for f, normal in enumerate(normals):
+        kinds[f], lit = 1 + (owners[f] == arm), 0.8 + 0.2 * normal[2] + 0.15 * _dot(normal, turn[:, 0])
+        for channel in range(3):
+            own = shot.colour[channel] * (1 if channel else lit)
+            tones[f, channel] = own if kinds[f] == 2 else lit * CANONICAL[1][channel]
+        tones[f, 3], tones[f, 4] = max(_dot(normal, shot.light), 0), shot.gloss * max(_dot(normal, halfway), 0) ** 8
+    # Slices inside the loop would cost more than all of its arithmetic.
+    (height, x0, x1, y0, y1), ambient, direct = shot.table, shot.ambient, shot.direct
     for y in range(side):
         down = ((2 * y + 1) / side - 1) / shot.zoom
         for x in range(side):
@@ -179,39 +190,31 @@ def _shade(
             rx = turn[0, 0] * right + turn[0, 1] * down + turn[0, 2]
             ry = turn[1, 0] * right + turn[1, 1] * down + turn[1, 2]
             rz = turn[2, 0] * right + turn[2, 1] * down + turn[2, 2]
-            ground = min((shot.position[2] - shot.table[0]) / max(-rz, 1e-6), FAR * shot.distance)
+            ground = min((oz - height) / max(-rz, 1e-6), FAR * shot.distance)
 
-            face, kind, depth, lit = shown[0, y, x], 0, ground, 1.0
-            if face >= 0 and nearness[0, y, x] * ground > 1:
-                kind, depth = 1 + (owners[face] == arm), 1 / nearness[0, y, x]
-                lit = 0.8 + 0.2 * normals[face, 2] + 0.15 * _dot(normals[face], turn[:, 0])
-            depths[row, column] += share * depth / shot.distance
-            images[2, row, column, kind] += share
+            face = shown[0, y, x] if nearness[0, y, x] * ground > 1 else -1
+            depths[row, column] += share / shot.distance * (1 / nearness[0, y, x] if face >= 0 else ground)
+            images[2, row, column, kinds[face]] += share
             for channel in range(3):
-                colour = shot.colour[channel] if kind == 2 else CANONICAL[kind][channel]
-                images[1, row, column, channel] += share * colour * (1 if kind == 2 and channel else lit)
+                images[1, row, column, channel] += share * tones[face, channel]
 
-            face, depth, glint = shown[1, y, x], ground, 0.0
-            solid = face >= 0 and nearness[1, y, x] * ground > 1
-            if solid:
-                depth, lit = 1 / nearness[1, y, x], max(_dot(normals[face], light), 0)
-                glint = shot.gloss * max(_dot(normals[face], halfway), 0) ** 8
-            else:
-                lit = light[2] * (1 - shot.shadow * (shade[y, x] >= 0))
-            px, py, pz = shot.position[0] + depth * rx, shot.position[1] + depth * ry, shot.position[2] + depth * rz
-            on_table = shot.table[1] < px < shot.table[2] and shot.table[3] < py < shot.table[4]
-            material = materials[owners[face] if solid else len(materials) - 1 - on_table]
+            face = shown[1, y, x] if nearness[1, y, x] * ground > 1 else -1
+            depth = 1 / nearness[1, y, x] if face >= 0 else ground
+            lit = tones[face, 3] * (1 - shot.shadow * (face < 0 and shade[y, x] >= 0))
+            px, py, pz = ox + depth * rx, oy + depth * ry, oz + depth * rz
+            material = materials[owners[face] if face >= 0 else len(materials) - 1 - (x0 < px < x1 and y0 < py < y1)]
             first, second = _texel(texels, material, 0, px, py, pz), _texel(texels, material, 1, px, py, pz)
             for channel in range(3):
-                colour = material.colour[channel] + first * material.tint[0, channel]
-                colour = min(max(colour + second * material.tint[1, channel], 0), 1)
-                brightness = shot.ambient[channel] + lit * shot.direct[channel]
-                images[0, row, column, channel] += share * min(colour * brightness + glint, 1)
+                colour = (
+                    material.colour[channel] + first * material.tint[0, channel] + second * material.tint[1, channel]
+                )
+                colour = min(max(colour, 0), 1) * (ambient[channel] + lit * direct[channel]) + tones[face, 4]
+                images[0, row, column, channel] += share * min(colour, 1)
 
 
 @njit(cache=True, inline="always")
 def _texel(texels: Array, material: Any, layer: int, x: float, y: float, z: float) -> float:
-    to = material.map[layer]
-    row = int(to[0, 0] * x + to[0, 1] * y + to[0, 2] * z + to[0, 3]) & (TEXELS - 1)
-    column = int(to[1, 0] * x + to[1, 1] * y + to[1, 2] * z + to[1, 3]) & (TEXELS - 1)
+    to = material.map
+    row = int(to[layer, 0, 0] * x + to[layer, 0, 1] * y + to[layer, 0, 2] * z + to[layer, 0, 3]) & (TEXELS - 1)
+    column = int(to[layer, 1, 0] * x + to[layer, 1, 1] * y + to[layer, 1, 2] * z + to[layer, 1, 3]) & (TEXELS - 1)
     return texels[material.pattern[layer], row, column]

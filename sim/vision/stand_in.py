@@ -33,6 +33,8 @@ CLUTTER = ("cylinder", "box", "sphere", "cylinder")
 SURFACES = 9
 NOISE, SOFTNESS = 2.0, 0.6
 """Of the sensor: levels out of 255, and pixels."""
+INK = 10_000
+"""Pixels a metre of a label, at full scale."""
 GONE = (0, 0, -100)
 
 
@@ -94,9 +96,7 @@ class StandIn:
         self._stickers = self._labelled() if marked else []
         self._tool_card = None
         if card is not None:
-            side = markers.TOOL_MARKER_SIDE * self._scale
-            size = np.full(2, side / markers.INKED)
-            self._tool_card = self._sticker(size, [(markers.TOOL_MARKER, np.zeros(3), side)]), card
+            self._tool_card = self._sticker(*markers.tool_label(self._scale, INK / self._scale)), card
 
     def render(self, camera: Camera, scene: Set, q: Array, opening: float, pose: Array, half: Array) -> Array:
         """(H, W, 3) bytes: red, green and blue. The object is at pose (7,), and is twice half (3,) across.
@@ -159,16 +159,15 @@ class StandIn:
     def _labelled(self) -> list[tuple[int, Array]]:
         thing = self._rig.scene.object
         assert thing
-        labels, lift = markers.labels(thing), transform((0, 0, 2e-4 * self._scale))
+        lift = transform((0, 0, 1e-4 * self._scale))
         return [
-            (self._sticker(size, [(n, *rest) for n, (face, *rest) in labels.items() if face == name]), frame @ lift)
+            (self._sticker(size, markers.face_label(thing, name, INK / self._scale)), frame @ lift)
             for name, (frame, size) in markers.faces(thing).items()
         ]
 
-    def _sticker(self, size: Array, marks: Sequence[tuple[int, Array, float]]) -> int:
-        return self._body(
-            self._card(size), self._texture(markers.printed(size, marks, 1024 / size.max())[..., None].repeat(3, 2))
-        )
+    def _sticker(self, size: Array, label: Array) -> int:
+        # Printed black is dark grey.
+        return self._body(self._card(size), self._texture(np.maximum(label, 25)[..., None].repeat(3, 2)))
 
     def _card(self, size: Array) -> Mesh:
         """In many triangles, because one that passes behind the camera is textured wrongly."""

@@ -80,6 +80,13 @@ class Studio:
     def _resting(self) -> Array:
         return self.states.poses[:, 2] - self.states.half[:, 2] < self.framing.table + 0.1 * self.framing.height
 
+    def seen_from(self, positions: Array) -> Draws:
+        """Nominal looks, for cameras at (N, 3)."""
+        draws = self.space.nominal(len(positions))
+        for each, values in zip(PLACES, self.framing.places(positions).T, strict=True):
+            draws[each.name][:] = values
+        return draws
+
     def shoot(self, draws: Draws, seed: int) -> Frames:
         rng = np.random.default_rng(seed)
         return self.render(self.sample(rng, len(draws)), draws, rng, rng.random(len(draws)) < ABSENT)

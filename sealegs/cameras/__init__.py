@@ -1,0 +1,1 @@
+"""`sealegs camera`: print markers, and calibrate a lens and its place."""
