@@ -34,6 +34,10 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     inherited: Space | None = None
     """The ranges that `hidden` goes by, for networks that were trained on others than this space's."""
 
+    image: tuple[int, int, int] | None = None
+    """The height, width and channels of an image with which each observation begins."""
+    shown_size: int | None = None
+    """That of what `shown` gives, where it is not the observation."""
     sensed: Array | None = None
     """(2, N): `success` and `error` as the arm's own sensors tell them, where they may be mistaken."""
 
@@ -90,6 +94,14 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     def expert(self, observation: Array, draws: Draws) -> Array | None:
         """(M, A): good actions for observations (M, D), given their true parameters. None where there is no expert."""
         return None
+
+    @property
+    def has_expert(self) -> bool:
+        return self.expert(np.zeros((self.num_envs, self.signature[0])), self.draws) is not None
+
+    def shown(self, observation: Array) -> Array:
+        """(N, S): what an onlooker sees of this moment, and a recording would hold."""
+        return observation
 
     def snapshot(self) -> dict[str, Array]:
         """Named (N, ...) arrays from which a report can draw this moment."""

@@ -28,6 +28,7 @@ SEEING = "vision/"
 ADAPTERS = {
     "memory": (("policies.adapters", "MemoryAdapter"), ("policies.alone", "LoneMemoryAdapter")),
     "gradient": (("policies.gradient.adapter", "GradientAdapter"),) * 2,
+    "imitation": (("policies.imitation.adapter", "ImitationAdapter"),) * 2,
 }
 """For each kind, the class that runs many trials and the class that runs one."""
 

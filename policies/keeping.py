@@ -56,7 +56,9 @@ class Adapted(Wrapped):
 
     def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
         super().reset(count, demos)
-        self.load_state(self._learned)
+        # A new demonstration is for a new task.
+        if not demos:
+            self.load_state(self._learned)
 
 
 class Keeping(Wrapped):

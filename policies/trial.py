@@ -65,7 +65,12 @@ def unblown(trial: Sequence[Episode]) -> Array:
     return ~np.any([episode.blown for episode in trial], 0)
 
 
-class Adapter(Protocol):
+class Acting(Protocol):
+    def act(self, observation: Array, reward: Array, live: Array, deciding: Array) -> Array:
+        """(N, A) actions, given (N, D) observations and the (N,) rewards of the step before."""
+
+
+class Adapter(Acting, Protocol):
     """A trained policy with its means of adapting, running N trials at once."""
 
     @property
@@ -74,9 +79,6 @@ class Adapter(Protocol):
 
     def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
         """Forget everything, and begin `count` trials."""
-
-    def act(self, observation: Array, reward: Array, live: Array, deciding: Array) -> Array:
-        """(N, A) actions, given (N, D) observations and the (N,) rewards of the step before."""
 
     def update(self, episodes: Sequence[Episode]) -> None:
         """Adapt between episodes, given all of the trial so far."""
@@ -118,7 +120,7 @@ def run_trial(
     return trial
 
 
-def run_episode(env: MetaEnv, adapter: Adapter, seed: int | None = None, record: bool = False) -> Episode:
+def run_episode(env: MetaEnv, adapter: Acting, seed: int | None = None, record: bool = False) -> Episode:
     """The adapter has yet to be updated with it."""
     observation, info = env.reset(seed=seed)
     reward = np.zeros(env.num_envs)

@@ -100,6 +100,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--no-controllers": {"action": "store_false", "dest": "controllers", "help": "be bare hardware for ros2_control"},
     "--speed": {"type": float, "metavar": "F", "help": "a share of full speed (default: 1; 0.25 for a real `track`)"},
     "--frozen": {"action": "store_true", "help": "keep to what the policy file has learned: do not explore or adapt"},
+    "--demo": {"metavar": "FILE", "help": "a recording for a `mil` policy to imitate"},
     "--serve": {"action": "store_true", "help": "hold still, and take goals from ROS topics"},
     "--dry-run": {"action": "store_true", "help": "check and preview, and publish nothing"},
     "--record": {"metavar": "FILE", "help": "the MCAP recording (default: in RUN/recordings)"},
@@ -185,7 +186,7 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "eval": (
         _scoring("evaluate"),
         "score a policy in simulation",
-        "run --engine --trials --episodes --seed --set --task --waypoints --frozen --vision --video --sweep --plot",
+        "run --engine --trials --episodes --seed --set --task --waypoints --frozen --vision --demo --video --sweep --plot",
     ),
     "simulate": (
         _simulate,
@@ -201,7 +202,7 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "deploy": (
         _scoring("deploy"),
         "run a policy on an arm",
-        "run --profile! --sim --episodes --trials --seed --task --waypoints --speed --serve --dry-run --frozen "
+        "run --profile! --sim --episodes --trials --seed --task --waypoints --speed --serve --dry-run --frozen --demo "
         "--record --yes --enable-service",
     ),
     "excite": (

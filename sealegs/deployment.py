@@ -30,6 +30,7 @@ def deploy(
     serve: bool = False,
     dry_run: bool = False,
     frozen: bool = False,
+    demo: str | Path | None = None,
     record: str | Path | None = None,
     yes: bool = False,
     enable_service: bool = False,
@@ -39,14 +40,14 @@ def deploy(
 
     `sim`, or the profile `sim`, aims at the simulated arm. Without `yes` or `enable_service`, the operator is
     asked first. With `serve` the goals come from ROS topics, until the call is interrupted. A `frozen` policy
-    keeps to what its file has learned, and neither explores nor adapts.
+    keeps to what its file has learned, and neither explores nor adapts. A `mil` policy imitates the recording `demo`.
     """
     if serve and any(option is not None for option in (episodes, trials, waypoints)):
         raise InputError("With --serve the goals come from topics. Leave out --episodes, --trials and --waypoints.")
     stored, trials = Stored.open(run, task).following(waypoints), 1 if trials is None else trials
     length = trial_length(stored, trials, episodes, seed)
     role: Role = "look" if dry_run else "serve" if serve else "drive"
-    target = aim(stored, profile, namespace_for(profile, sim), role, speed, record)
+    target = aim(stored, profile, namespace_for(profile, sim), role, speed, record).showing(demo)
     if dry_run:
         return _dry_run(target, trials, length, seed, frozen, quiet)
     with open_plant(target, Consent(yes, enable_service), quiet) as plant:
@@ -73,13 +74,14 @@ def connect(
     task: str | None = None,
     speed: float | None = None,
     frozen: bool = False,
+    demo: str | Path | None = None,
     record: str | Path | None = None,
     yes: bool = False,
     enable_service: bool = False,
     quiet: bool = False,
 ) -> Iterator[Session]:
     """Check an arm as `deploy` does, and hold it still for a `with` block. What it learns there is saved."""
-    target = aim(Stored.open(run, task), profile, namespace_for(profile, sim), "drive", speed, record)
+    target = aim(Stored.open(run, task), profile, namespace_for(profile, sim), "drive", speed, record).showing(demo)
     with open_session(target, Consent(yes, enable_service), quiet, frozen=frozen) as session:
         try:
             yield session
@@ -93,5 +95,7 @@ def _dry_run(target: Target, trials: int, episodes: int, seed: int, frozen: bool
 
     with open_plant(target, None, quiet):
         say("It is a dry run, so nothing was published. These scores are from simulation.", quiet)
-    scores = measure_in_simulation(target.stored, "mujoco", trials, episodes, seed, {}, True, frozen=frozen).scores
+    scores = measure_in_simulation(
+        target.stored, "mujoco", trials, episodes, seed, {}, True, frozen=frozen, demos=target.demos
+    ).scores
     return replace(scores, where=f"dry run: {scores.where}")

@@ -10,6 +10,7 @@ from policies.keeping import Frozen
 from policies.threads import one_torch_thread
 from policies.trial import Episode
 from sealegs.console import progress
+from sealegs.demonstrations import read_demos, shown
 from sealegs.run_folder import Stored, WaypointSource, output_path
 from sealegs.scores import RECORDED_TRIALS, Measurement, Scores, measure, trial_length
 from sealegs.sweep import Grid
@@ -35,6 +36,7 @@ def evaluate(
     waypoints: WaypointSource = None,
     frozen: bool = False,
     vision: str | None = None,
+    demo: str | Path | None = None,
     video: str | Path | None = None,
     sweep: str | Sequence[str] = (),
     plot: str | Path | None = None,
@@ -45,12 +47,13 @@ def evaluate(
     A trial is `episodes` episodes on one draw. A run folder keeps the result for its report.
     A `frozen` policy keeps to what its file has learned, and neither explores nor adapts.
     A policy that was trained for a camera is scored on a simulated one, unless `vision` names another way to see.
+    A `mil` policy is shown the recording `demo`, or else the task's expert on each trial's draw.
     There are 200 `trials` by default, or with a camera 20.
     `video` shows the first trials. `sweep` has one or two of `NAME` or `NAME=LOW:HIGH`: the trials are
     then spread over a grid of their values, and `plot` shows where the policy fails.
     """
     stored = Stored.open(run, task).following(waypoints)
-    seeing = stored.vision(vision)
+    seeing, demos = stored.vision(vision), [] if demo is None else read_demos(stored, demo)
     if trials is None:
         trials = TRIALS if seeing == "none" else CAMERA_TRIALS
     grid = Grid.parse([sweep] if isinstance(sweep, str) else sweep, set or {})
@@ -65,7 +68,7 @@ def evaluate(
         raise InputError("A plot shows a sweep. Give --sweep NAME, or leave --plot out.")
 
     measurement = measure_in_simulation(
-        stored, engine, trials, episodes, seed, set or {}, quiet, grid=grid, frozen=frozen, vision=seeing
+        stored, engine, trials, episodes, seed, set or {}, quiet, grid=grid, frozen=frozen, vision=seeing, demos=demos
     )
     if measurement.scores.sweep:
         from sealegs.reporting.plots import save_sweep
@@ -94,6 +97,7 @@ def measure_in_simulation(
     grid: Grid | None = None,
     frozen: bool = False,
     vision: Vision = "none",
+    demos: Sequence[Episode] = (),
 ) -> Measurement:
     choose("engine", engine, ENGINES)
     length, world = trial_length(stored, trials, episodes, seed), stored.world
@@ -115,5 +119,15 @@ def measure_in_simulation(
             show((done + min(count, trials - done) * (index + 1) / length) / trials, where)
 
         stored.policy.check_fit(env)
-        adapter = Frozen(stored.policy.adapter()) if frozen else stored.policy.adapter()
-        return measure(env, adapter, where, trials, length, seed, on_episode, record=record, grid=grid)
+        adapter, what = shown(stored, env, demos, seed)
+        return measure(
+            env,
+            Frozen(adapter) if frozen else adapter,
+            where + what,
+            trials,
+            length,
+            seed,
+            on_episode,
+            record=record,
+            grid=grid,
+        )

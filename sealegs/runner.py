@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from sealegs.vision_stage import VisionStage
 
 CHECKPOINT_SECONDS = 5
-DEFAULT_FRAMES = 800_000
+DEFAULT_FRAMES = 400_000
 """Rendered for `--vision rcan`, with a task's default steps."""
 
 
@@ -132,7 +132,7 @@ class Runner:
         trial = iteration.trial
         sound = unblown(trial)
         row = {
-            "steps": self.total("steps") + sum(int(episode.live.sum()) for episode in trial),
+            "steps": self.total("steps") + iteration.other_steps + sum(int(episode.live.sum()) for episode in trial),
             "blown": self.total("blown") + sum(int(episode.blown.sum()) for episode in trial),
         }
         for name, (low, high) in self.curriculum.ranges().items():

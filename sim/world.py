@@ -16,6 +16,7 @@ from sim.description.settings import Robot
 from sim.envs.arm import ArmEnv
 from sim.envs.bandit import Bandit
 from sim.envs.gym import GymEnv, GymSettings
+from sim.envs.pointing import Pointing
 from sim.envs.points import Corners, Navigation, Semicircle
 from sim.planning import plan
 from sim.plant import SimulatedPlant
@@ -45,7 +46,7 @@ class Entry:
     slots: int
     steps: int
     arm_task: type[Task] | None = None
-    env: type[Bandit | Navigation] = Bandit
+    env: type[Bandit | Navigation | Pointing] = Bandit
     """For a task without an arm."""
     by_gradient: Mapping[str, Any] = field(default_factory=lambda: {"episodes": 11})
     """What differs for a learner that adapts by gradient steps, as keys of a config."""
@@ -66,6 +67,7 @@ TASKS = {
     "push": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Push),
     "pick": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Pick),
     "bandit": Entry("rl2", episodes=10, slots=1024, steps=4_000_000),
+    "pointing": Entry("mil", episodes=1, slots=128, steps=800_000, env=Pointing),
     "navigation": _point("maml", Navigation, 10_000_000, 400, learning_rate=0.005, spread_learning_rate=0.003),
     "corners": _point(
         "promp", Corners, 2_500_000, 200, spread=0.8, earlier=0, learning_rate=0.001, spread_learning_rate=0.01

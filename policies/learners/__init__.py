@@ -15,7 +15,12 @@ BY_GRADIENT = {
     "maml": "maml.Maml",
     "promp": "maml.Promp",
 }
-LEARNERS = {"dr": "ppo.DomainRandomization", "guided": "guided.Guided", "rl2": "ppo.Rl2"} | BY_GRADIENT
+LEARNERS = {
+    "dr": "ppo.DomainRandomization",
+    "guided": "guided.Guided",
+    "mil": "mil.Mil",
+    "rl2": "ppo.Rl2",
+} | BY_GRADIENT
 
 
 def learner_class(name: str) -> "type[Learner]":

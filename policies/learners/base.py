@@ -19,6 +19,8 @@ class Iteration:
     trial: list[Episode]
     """What was run, one slot for each draw."""
     metrics: dict[str, float]
+    other_steps: int = 0
+    """Of the environment, besides the trial's."""
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,15 @@ for many outer steps.
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
-import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
 from curriculum.space import Array
 from policies.gradient.inner import Batch
 from policies.learners.base import Phase
 from policies.learners.maml import Maml, MamlSettings, Stage
-from policies.learners.teacher import TaughtSettings, Teacher
+from policies.learners.teacher import TaughtSettings, expert_answer, teacher_for
 from policies.losses import imitation
 
 
@@ -36,9 +33,7 @@ class Gmps(Maml):
 
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
         super().__init__(env, episodes, settings)
-        self.teacher = Teacher(env, self.settings.teacher) if self.settings.expert == "teacher" else None
-        if self.teacher is None and env.expert(np.zeros((env.num_envs, env.signature[0])), env.draws) is None:
-            raise InputError("This task has no expert of its own. Give it one, or set learner.expert to `teacher`.")
+        self.teacher = teacher_for(env, self.settings.expert, self.settings.teacher)
 
     def recipe(self) -> list[Phase]:
         if self.teacher is None:
@@ -47,11 +42,9 @@ class Gmps(Maml):
         return [Phase("teacher", share, self.teacher.iterate), replace(super().recipe()[0], share=1 - share)]
 
     def reference(self, batch: Batch, acted: Tensor, tasks: Array) -> Tensor:
-        slots = tasks[batch.task.numpy()] * self.settings.rollouts
-        if self.teacher is None:
-            answer = self.env.expert(batch.observation.numpy(), self.env.draws.take(slots))
-            return torch.as_tensor(answer, dtype=torch.get_default_dtype())
-        return self.teacher.answer(batch.observation, torch.from_numpy(self.env.hidden[slots]))
+        return expert_answer(
+            self.env, self.teacher, batch.observation, tasks[batch.task.numpy()] * self.settings.rollouts
+        )
 
     def loss(self, stages: list[Stage], adapted: list[Tensor]) -> Tensor:
         losses = []

@@ -56,3 +56,17 @@ class Teacher(DomainRandomization):
     def answer(self, observation: Tensor, hidden: Tensor) -> Tensor:
         """Its network's output for observations (M, D) and true parameters (M, P)."""
         return self.actor.head(self.actor.features(torch.cat([observation, hidden], -1))[0])
+
+
+def teacher_for(env: MetaEnv, expert: str, settings: PpoSettings) -> Teacher | None:
+    """None where the expert is to be the task's own."""
+    if expert == "task" and not env.has_expert:
+        raise InputError("This task has no expert of its own. Give it one, or set learner.expert to `teacher`.")
+    return Teacher(env, settings) if expert == "teacher" else None
+
+
+def expert_answer(env: MetaEnv, teacher: Teacher | None, observation: Tensor, slots: Array) -> Tensor:
+    """(M, A) for observations (M, D) in M of the environment's slots."""
+    if teacher:
+        return teacher.answer(observation, torch.from_numpy(env.hidden[slots]))
+    return torch.as_tensor(env.expert(observation.numpy(), env.draws.take(slots)), dtype=torch.get_default_dtype())

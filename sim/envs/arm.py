@@ -18,7 +18,19 @@ FRESH = 0.1
 """Seconds. An older pose ends no episode: a hidden object would seem to be at rest."""
 
 
+def onlooker(task: Task, rig: Rig, q: Array, sent: Array, places: Array, starts: Array) -> Array:
+    """(M, 12), from joints and their targets (M, J), and where the object is and was at first (M, 3).
+
+    At full scale in the work's frame: the tool, its target from there, the object, and its travel.
+    """
+    tool, aim = (task.within(rig.chain.frames(np.array(each))[:, -1, :, 3]) for each in (q, sent))
+    place, start = task.within(places), task.within(starts)
+    return np.hstack([tool, aim - tool, place, place - start]).astype(np.float32)
+
+
 class ArmEnv(MetaEnv):
+    shown_size = 12
+
     def __init__(self, task: Task, rig: Rig, space: Space, plant: Plant) -> None:
         super().__init__(space, plant.count, observation_size(task, rig), Box(-1, 1, (task.action_size,)))
         self.task, self.rig, self.plant = task, rig, plant
@@ -30,7 +42,7 @@ class ArmEnv(MetaEnv):
         # For each joint: which side of its play it bears on, -1 to 1, and the radians added to its target for that.
         self._side, self._taken_up = np.zeros((2, *self._target.shape))
         self._notes = np.zeros(plant.count, task.notes)
-        self._true_notes = self._notes.copy()
+        self._true_notes, self._starts = self._notes.copy(), np.zeros((plant.count, 3))
 
     def set_draws(self, draws: Draws) -> None:
         super().set_draws(draws)
@@ -38,6 +50,11 @@ class ArmEnv(MetaEnv):
 
     def expert(self, observation: Array, draws: Draws) -> Array | None:
         return self.task.expert(observation, {name: draws[name] for name in draws.names})
+
+    def shown(self, observation: Array) -> Array:
+        reading = self._reading
+        places = reading.object_pose[:, :3] if self.rig.scene.object else 0 * self._starts
+        return onlooker(self.task, self.rig, reading.q, reading.sent, places, self._starts)
 
     def snapshot(self) -> dict[str, Array]:
         reading = self._reading
@@ -61,6 +78,8 @@ class ArmEnv(MetaEnv):
         self._target[rows] = self._reading.sent[rows]
         self._notes[rows] = self.task.begin(self._now.object_pose[rows], self.np_random)
         self._true_notes[rows] = self._notes[rows]
+        if self.rig.scene.object:
+            self._starts[rows] = self._now.object_pose[rows, :3]
         return self._observe()
 
     def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:

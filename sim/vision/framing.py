@@ -130,8 +130,11 @@ class Views:
         rays = np.einsum("nij,nj->ni", self.rotations, np.column_stack([sighting.pixel, self.zoom]))
         turn = np.arctan2(sighting.turn[:, 1], sighting.turn[:, 0])
         yaw = self.polar[:, 0] + turn / framing.symmetry if framing.symmetry else 0 * z
-        seen = (sighting.present > 0.5) & (rays[:, 2] * (z - self.positions[:, 2]) > 0)
-        return np.where(seen[:, None], np.column_stack([reach(self.positions, rays, z), yaw]), np.nan)
+        places = reach(self.positions, rays, z)
+        # What is beyond the work is some other thing, and the arm must not go for it.
+        inside = np.abs(places - framing.centre) < np.ptp(framing.points, axis=0) / 2 + 1.5 * framing.margin
+        seen = (sighting.present > 0.5) & inside[:, :2].all(1)
+        return np.where(seen[:, None], np.column_stack([places, yaw]), np.nan)
 
     def _turn(self, yaw: Array) -> Array:
         angle = self.framing.symmetry * (yaw - self.polar[:, 0])

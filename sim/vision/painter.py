@@ -95,7 +95,7 @@ def paint(
     nearness = np.empty((3, side, side), np.float32)
     seen, normals = np.empty_like(meshes.vertices), np.empty((count, 3))
     triangles, labels = np.empty((2, count, 3, 3)), np.empty((2, count), np.int32)
-    owners = meshes.owners[meshes.faces[:, 0]]
+    owners, flat = meshes.owners[meshes.faces[:, 0]], texels.ravel()
     for n in range(len(shots)):
         shot = shots[n]
         for v, vertex in enumerate(meshes.vertices):
@@ -108,7 +108,7 @@ def paint(
         shown[1], nearness[1] = shown[0], nearness[0]
         fill(triangles[0, real:drawn], labels[0, real:], shown[1], nearness[1])
         fill(triangles[1, :cast], labels[1], shade, nearness[2])
-        _shade(shot, materials[n], texels, shown, nearness, shade, normals, owners, meshes.arm, images[n], depths[n])
+        _shade(shot, materials[n], flat, shown, nearness, shade, normals, owners, meshes.arm, images[n], depths[n])
 
 
 @njit(cache=True, inline="always")
@@ -181,40 +181,53 @@ def _shade(
             own = shot.colour[channel] * (1 if channel else lit)
             tones[f, channel] = own if kinds[f] == 2 else lit * CANONICAL[1][channel]
         tones[f, 3], tones[f, 4] = max(_dot(normal, shot.light), 0), shot.gloss * max(_dot(normal, halfway), 0) ** 8
-    # Slices inside the loop would cost more than all of its arithmetic.
-    (height, x0, x1, y0, y1), ambient, direct = shot.table, shot.ambient, shot.direct
-    for y in range(side):
-        down = ((2 * y + 1) / side - 1) / shot.zoom
-        for x in range(side):
-            right, row, column = ((2 * x + 1) / side - 1) / shot.zoom, y // FINE, x // FINE
-            rx = turn[0, 0] * right + turn[0, 1] * down + turn[0, 2]
-            ry = turn[1, 0] * right + turn[1, 1] * down + turn[1, 2]
-            rz = turn[2, 0] * right + turn[2, 1] * down + turn[2, 2]
-            ground = min((oz - height) / max(-rz, 1e-6), FAR * shot.distance)
+    # Plain numbers, since a slice or a record's field inside the loop costs more than all of its arithmetic.
+    (height, x0, x1, y0, y1), (ar, ag, ab), (dr, dg, db) = shot.table, shot.ambient, shot.direct
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = turn
+    pitch, far, dim, per_depth = 2 / side / shot.zoom, FAR * shot.distance, 1 - shot.shadow, share / shot.distance
+    for row, column in np.ndindex(depths.shape):
+        red = green = blue = first = second = third = depth_sum = arms = objects = 0.0
+        for sample in range(FINE**2):
+            y, x = np.uint32(FINE * row + sample // FINE), np.uint32(FINE * column + sample % FINE)
+            right, down = (x + 0.5 - side / 2) * pitch, (y + 0.5 - side / 2) * pitch
+            rx, ry, rz = xx * right + xy * down + xz, yx * right + yy * down + yz, zx * right + zy * down + zz
+            ground = min((oz - height) / max(-rz, 1e-6), far)
 
-            face = shown[0, y, x] if nearness[0, y, x] * ground > 1 else -1
-            depths[row, column] += share / shot.distance * (1 / nearness[0, y, x] if face >= 0 else ground)
-            images[2, row, column, kinds[face]] += share
-            for channel in range(3):
-                images[1, row, column, channel] += share * tones[face, channel]
+            face, depth = np.uint32(len(normals)), ground
+            if nearness[0, y, x] * ground > 1:
+                face, depth = np.uint32(shown[0, y, x]), 1 / nearness[0, y, x]
+                arms, objects = arms + (kinds[face] == 1), objects + (kinds[face] == 2)
+            first, second, third = first + tones[face, 0], second + tones[face, 1], third + tones[face, 2]
+            depth_sum += depth
 
-            face = shown[1, y, x] if nearness[1, y, x] * ground > 1 else -1
-            depth = 1 / nearness[1, y, x] if face >= 0 else ground
-            lit = tones[face, 3] * (1 - shot.shadow * (face < 0 and shade[y, x] >= 0))
+            solid = nearness[1, y, x] * ground > 1
+            face, depth = (
+                (np.uint32(shown[1, y, x]), 1 / nearness[1, y, x]) if solid else (np.uint32(len(normals)), ground)
+            )
+            lit, glint = tones[face, 3] * (dim if not solid and shade[y, x] >= 0 else 1), tones[face, 4]
             px, py, pz = ox + depth * rx, oy + depth * ry, oz + depth * rz
-            material = materials[owners[face] if face >= 0 else len(materials) - 1 - (x0 < px < x1 and y0 < py < y1)]
-            first, second = _texel(texels, material, 0, px, py, pz), _texel(texels, material, 1, px, py, pz)
+            m = materials[np.uint32(owners[face] if solid else len(materials) - 1 - (x0 < px < x1 and y0 < py < y1))]
+            a, b = texels[_texel(m, 0, px, py, pz)], texels[_texel(m, 1, px, py, pz)]
+            red += min(_colour(m, 0, a, b) * (ar + lit * dr) + glint, 1.0)
+            green += min(_colour(m, 1, a, b) * (ag + lit * dg) + glint, 1.0)
+            blue += min(_colour(m, 2, a, b) * (ab + lit * db) + glint, 1.0)
+        depths[row, column] = per_depth * depth_sum
+        for image, sums in enumerate(
+            ((red, green, blue), (first, second, third), (FINE**2 - arms - objects, arms, objects))
+        ):
             for channel in range(3):
-                colour = (
-                    material.colour[channel] + first * material.tint[0, channel] + second * material.tint[1, channel]
-                )
-                colour = min(max(colour, 0), 1) * (ambient[channel] + lit * direct[channel]) + tones[face, 4]
-                images[0, row, column, channel] += share * min(colour, 1)
+                images[image, row, column, channel] = share * sums[channel]
 
 
-@njit(cache=True, inline="always")
-def _texel(texels: Array, material: Any, layer: int, x: float, y: float, z: float) -> float:
+@njit(cache=True, fastmath=True)
+def _colour(material: Any, channel: int, a: float, b: float) -> float:
+    return min(max(material.colour[channel] + a * material.tint[0, channel] + b * material.tint[1, channel], 0.0), 1.0)
+
+
+@njit(cache=True, fastmath=True)
+def _texel(material: Any, layer: int, x: float, y: float, z: float) -> np.uint32:
+    """Its place among all the patterns' texels."""
     to = material.map
     row = int(to[layer, 0, 0] * x + to[layer, 0, 1] * y + to[layer, 0, 2] * z + to[layer, 0, 3]) & (TEXELS - 1)
     column = int(to[layer, 1, 0] * x + to[layer, 1, 1] * y + to[layer, 1, 2] * z + to[layer, 1, 3]) & (TEXELS - 1)
-    return texels[material.pattern[layer], row, column]
+    return np.uint32((material.pattern[layer] * TEXELS + row) * TEXELS + column)

@@ -116,18 +116,19 @@ class Studio:
         poses = self.poses(states, draws, rng)
         poses[:, self.meshes.arm, :3, :3] *= np.logical_not(np.reshape(absent, (-1, 1, 1)))
         shots, materials = self._shots(views, truth, draws, rng), self._materials(draws, rng)
-        images, depths = np.zeros((count, 3, size, size, 3), np.float32), np.zeros((count, size, size), np.float32)
-        stored, seeds = np.empty(images.shape, np.uint8), rng.integers(2**31, size=count).tolist()
+        images, depths = np.empty((count, 3, size, size, 3), np.uint8), np.empty((count, size, size), np.float32)
+        seeds = rng.integers(2**31, size=count).tolist()
 
         def expose(first: int) -> None:
             rows = slice(first, min(first + 16, count))
-            paint(self.meshes, poses[rows], shots[rows], materials[rows], self._texels, images[rows], depths[rows])
-            for n in range(count)[rows]:
-                _degrade(images[n, 0], draws["look.blur"][n], draws["look.noise"][n], seeds[n])
-            stored[rows] = np.clip(255 * images[rows] + 0.5, 0, 255)
+            levels = np.empty(images[rows].shape, np.float32)
+            paint(self.meshes, poses[rows], shots[rows], materials[rows], self._texels, levels, depths[rows])
+            for n, image in enumerate(levels[:, 0], first):
+                _degrade(image, draws["look.blur"][n], draws["look.noise"][n], seeds[n])
+            images[rows] = cv2.convertScaleAbs(levels.reshape(len(levels), -1), alpha=255).reshape(levels.shape)
 
         list(self._pool.map(expose, range(0, count, 16)))
-        return Frames(stored[:, 0], stored[:, 1], stored[:, 2], depths, views.hints(tool, states.opening), truth)
+        return Frames(images[:, 0], images[:, 1], images[:, 2], depths, views.hints(tool, states.opening), truth)
 
     def errors(self, sighting: Sighting) -> Array:
         views, tool, truth = self._last
@@ -199,3 +200,4 @@ def _degrade(image: Array, blur: float, noise: float, seed: int) -> None:
         cv2.GaussianBlur(image, (0, 0), blur, image)
     # Even noise takes a fifth of the time of normal noise, and at these levels looks the same.
     image += np.float32(noise * math.sqrt(12)) * (np.random.default_rng(seed).random(image.shape, np.float32) - 0.5)
+    np.maximum(image, 0, out=image)
