@@ -5,11 +5,12 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,16 @@ DEFAULT_SLIDE = Path(__file__).parents[1] / "tests/data/slide-v1.safetensors"
 """A policy of the default learner."""
 Result = tuple[str, bool]
 """A proof's figure, and whether it meets the mark."""
+
+
+class Contest(NamedTuple):
+    """A proof with no published mark."""
+
+    scores: Callable[[int], Sequence[float]]
+    """For a seed: the method's, its ablations', and then any rivals'."""
+    gap: float
+    """Between a random policy and an oracle."""
+    ablations: int = 1
 
 
 def train_one(run: Path, *flags: object) -> None:

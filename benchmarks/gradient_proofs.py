@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 
 import sealegs
-from benchmarks.common import Result
+from benchmarks.common import Contest, Result
 from curriculum.seeds import Stream, derive
 from curriculum.space import Array
 from policies.gradient.adapter import GradientAdapter
@@ -101,9 +101,8 @@ def gmps(seed: int) -> tuple[float, ...]:
 
 PROOFS = {"maml": maml}
 CONTESTS = {
-    "es-maml": (es_maml, CORNERS_GAP),
-    "gmps": (gmps, CORNERS_GAP),
-    "maesn": (maesn, SEMICIRCLE_GAP),
-    "promp": (promp, CORNERS_GAP),
+    "es-maml": Contest(es_maml, CORNERS_GAP),
+    "gmps": Contest(gmps, CORNERS_GAP),
+    "maesn": Contest(maesn, SEMICIRCLE_GAP),
+    "promp": Contest(promp, CORNERS_GAP),
 }
-"""Proofs with no published mark. Each gives the method's score, its ablation's and any rivals'."""

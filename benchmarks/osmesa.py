@@ -15,12 +15,12 @@ CULL, SHADOW, SEGMENT, IDCOLOR = (getattr(mujoco.mjtRndFlag, f"mjRND_{name}").va
 
 
 class Peer:
-    """The same triangles, in three passes: randomized, canonical with its depth, and the mask. It adds no blur or noise."""
+    """The same triangles, in three passes: randomized, canonical with its depth, and the mask. No blur or noise."""
 
     def __init__(self, studio: Studio, size: int) -> None:
         self._studio, meshes, spec, rng = studio, studio.meshes, mujoco.MjSpec(), np.random.default_rng(0)
         spec.visual.global_.offwidth = spec.visual.global_.offheight = size
-        # The default, 4096, would take it twenty times as long.
+        # The default shadow map, of 4096, would slow it for nothing.
         spec.visual.quality.shadowsize, spec.visual.quality.offsamples = 256, 4
         for n, pattern in enumerate(patterns(rng, TEXTURES)):
             texture = spec.add_texture(
@@ -74,6 +74,10 @@ class Peer:
             self._pass(images[n, 1], depths[n], [])
             self._pass(images[n, 2], None, [SEGMENT, IDCOLOR])
         return images, depths
+
+    def close(self) -> None:
+        self._context.free()
+        self._gl.free()
 
     def _pass(self, image: Array, depth: Array | None, flags: list[int]) -> None:
         viewport, everything = mujoco.MjrRect(0, 0, self._size, self._size), mujoco.mjtCatBit.mjCAT_ALL

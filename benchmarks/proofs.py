@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import sealegs
-from benchmarks import curriculum_proofs, gradient_proofs
+from benchmarks import curriculum_proofs, gradient_proofs, vision_proofs
 from benchmarks.common import Result
 from curriculum.errors import choose
 from policies.adapters import MemoryAdapter
@@ -50,6 +50,7 @@ def rl2(seed: int) -> tuple[Result, Result]:
 
 PROOFS: dict[str, Callable[[int], tuple[Result, ...]]] = {"rl2": rl2}
 PROOFS |= curriculum_proofs.PROOFS | gradient_proofs.PROOFS
+CONTESTS = gradient_proofs.CONTESTS | vision_proofs.CONTESTS
 
 
 def marked(name: str) -> bool:
@@ -65,15 +66,16 @@ def marked(name: str) -> bool:
 
 def contested(name: str) -> bool:
     """The worst seed must reach any rival's best, and beat the ablation's by a quarter of the gap to an oracle."""
-    contest, gap = gradient_proofs.CONTESTS[name]
-    proof, ablation, *rivals = scores = np.array([contest(seed) for seed in SEEDS], float).T
-    good = proof.min() - ablation.max() >= gap / 4 and all(proof.min() >= rival.max() for rival in rivals)
+    contest = CONTESTS[name]
+    proof, *others = scores = np.array([contest.scores(seed) for seed in SEEDS], float).T
+    margins = [contest.gap / 4 * (number < contest.ablations) for number in range(len(others))]
+    good = all(proof.min() - other.max() >= margin for other, margin in zip(others, margins, strict=True))
     print(f"{name}:", " against ".join(map(str, scores.round(2).tolist())), "ok" if good else "WRONG", flush=True)
     return bool(good)
 
 
 def main(names: Sequence[str]) -> int:
-    judges = dict.fromkeys(PROOFS, marked) | dict.fromkeys(gradient_proofs.CONTESTS, contested)
+    judges = dict.fromkeys(PROOFS, marked) | dict.fromkeys(CONTESTS, contested)
     verdicts = [choose("proof", name, judges)(name) for name in names or judges]
     return int(not all(verdicts))
 

@@ -37,6 +37,9 @@ class Frames(NamedTuple):
     """(N, HINTS)."""
     truth: Sighting
 
+    def take(self, rows: slice) -> "Frames":
+        return self._make([*(part[rows] for part in self[:-1]), Sighting(*(part[rows] for part in self.truth))])
+
 
 class Studio(Protocol):
     space: Space

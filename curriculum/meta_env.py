@@ -99,6 +99,10 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     def has_expert(self) -> bool:
         return self.expert(np.zeros((self.num_envs, self.signature[0])), self.draws) is not None
 
+    def own_expert(self, observation: Array, slots: Array) -> Array:
+        """`expert`, for observations (M, D) in M of the slots."""
+        return np.asarray(self.expert(observation, self.draws.take(slots)))
+
     def shown(self, observation: Array) -> Array:
         """(N, S): what an onlooker sees of this moment, and a recording would hold."""
         return observation

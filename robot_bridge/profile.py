@@ -145,6 +145,10 @@ class Profile(Settings):
             return {"state_topic": "joint_states", "controller": "forward_position_controller"} | data
         return data
 
+    @property
+    def camera_file(self) -> str | None:
+        return self.camera.calibration if self.camera else None
+
     def topic(self, name: str, sim_namespace: str) -> str:
         """As in ROS, only a relative name goes under the profile's namespace. All go under the simulated arm's."""
         return sim_namespace + (name if name.startswith("/") else f"{self.namespace}/{name}")

@@ -186,7 +186,8 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "eval": (
         _scoring("evaluate"),
         "score a policy in simulation",
-        "run --engine --trials --episodes --seed --set --task --waypoints --frozen --vision --demo --video --sweep --plot",
+        "run --engine --trials --episodes --seed --set --task --waypoints --frozen --vision --demo "
+        "--video --sweep --plot",
     ),
     "simulate": (
         _simulate,

@@ -71,6 +71,6 @@ def shown(stored: Stored, env: MetaEnv, demos: Sequence[Episode], seed: int) -> 
 
     def by_expert() -> list[Episode]:
         start = derive(Stream.EVALUATION_EPISODES, seed, next(trials))
-        return [demonstrate(env, lambda seen, slots: np.asarray(env.expert(seen, env.draws.take(slots))), start)[1]]
+        return [demonstrate(env, env.own_expert, start)[1]]
 
     return Shown(adapter, by_expert), ", shown the task's expert"

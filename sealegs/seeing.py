@@ -8,8 +8,8 @@ import numpy as np
 from curriculum.seeds import Stream, derive
 from curriculum.space import Ranges
 from policies.file import unpack
-from robot_bridge.camera.eye import make_tracker
 from robot_bridge.camera.settings import EyeSettings, Source, calibrated_pose, require_pose
+from robot_bridge.camera.tracking import make_tracker
 from robot_bridge.profile import Profile
 from robot_bridge.sim_arm.settings import SimCamera
 from robot_bridge.wiring import Wiring

@@ -162,6 +162,7 @@ class Session:
         way = "ROS 2" if self._target.wiring.interface in STREAMS else "its driver"
         where = f"{self._target.kind.lower()} arm, through {way}"
         where += ", through waypoints" * bool(world.waypoints) + f", at speed {world.pace:g}" * (world.pace < 1)
+        where += f", as {eye.vision} sees it" if (eye := self._target.settings.eye) else ""
         where += ", frozen" * isinstance(self._adapter, Frozen)
         before = self._plant.sample.late
         with self._guard():

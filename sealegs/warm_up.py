@@ -7,6 +7,7 @@ import numpy as np
 from curriculum.space import Array
 from policies.alone import LoneMemoryAdapter
 from policies.memory import Shape
+from sealegs.seeing import parts_of, studio_of
 from sim.world import TASKS, World, WorldSettings
 
 if __name__ == "__main__":
@@ -23,3 +24,5 @@ if __name__ == "__main__":
             with closing(world.make_env(world.space({}), count)) as env:
                 env.reset(seed=0)
                 env.step(np.zeros((count, env.signature[1])))
+    studio = studio_of(world, parts_of(world, None), {}, 16, 0, 1)
+    studio.shoot(studio.space.nominal(2), 0)

@@ -34,7 +34,17 @@ _domains = itertools.cycle(1 + (_first + 12 * _worker + turn) % 100 for turn in 
 ROOT = Path(__file__).parents[1]
 POLICY = ROOT / "tests" / "data" / "slide-v1.safetensors"
 """The result of the default training, in format version 1."""
-LONGEST = ("TestEndurance", "TestOneConnection", "TestRehearsals", "TestSoundArm", "TestFaults", "TestMotion")
+PICKER = POLICY.with_name("pick-rcan-v1.safetensors")
+"""The same, of `pick` with `--vision rcan`."""
+LONGEST = (
+    "TestEndurance",
+    "TestOneConnection",
+    "TestRehearsals",
+    "TestSimulatedCamera",
+    "TestSoundArm",
+    "TestFaults",
+    "TestMotion",
+)
 SEALEGS = [sys.executable, "-m", "sealegs"]
 
 

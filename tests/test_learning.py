@@ -143,13 +143,15 @@ def test_every_learner_trains_saves_and_runs_alone_in_a_new_process(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("algo", "curriculum"), [(a, c) for a in LEARNERS for c in CURRICULA if (a, c) != ("dr", "meta-adr")]
+    ("algo", "curriculum"), [(a, c) for a in LEARNERS for c in CURRICULA if c != "meta-adr" or a not in ("dr", "mil")]
 )
 def test_every_learner_trains_under_every_curriculum(algo, curriculum, tmp_path):
-    task, name, ends = ("corners", "corner.x", (-1, 1)) if algo in BY_GRADIENT else ("bandit", "payout.0", (0, 1))
+    task, name, ends = (
+        ("corners", "corner.x", (-1, 1)) if algo in (*BY_GRADIENT, "mil") else ("bandit", "payout.0", (0, 1))
+    )
     config = {"slots": 80, "doraemon": {"buffer": 16, "success": 0, "step": 0.01}, "meta_adr": {"buffer": 16}}
     # Two iterations or more, so that a teacher's pupil has its turn.
-    steps = 9000 if algo == "gmps" else 2000
+    steps = 9000 if algo in ("gmps", "mil") else 2000
     done = sealegs.train(tmp_path, task=task, algo=algo, curriculum=curriculum, steps=steps, config=config, quiet=True)
     low, high = done.ranges[name]
     assert done.steps >= steps

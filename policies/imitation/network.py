@@ -105,7 +105,8 @@ class Imitator(nn.Module):
     def adapt(self, demos: Sequence[Steps]) -> Tensor:
         """(N, P) after the inner steps."""
         shown = [self.onlooker(demo.observation).clamp(-CLIP, CLIP) for demo in demos] if self.form.shown else []
-        read = [(None, self.embedding(each)) for each in shown] or [self._read(demo.observation) for demo in demos]
+        read: list[tuple[Tensor | None, Tensor]] = [(None, self.embedding(each)) for each in shown]
+        read = read or [self._read(demo.observation) for demo in demos]
 
         def loss(weights: Tensor) -> Tensor:
             total = torch.zeros(())

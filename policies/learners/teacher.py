@@ -69,4 +69,4 @@ def expert_answer(env: MetaEnv, teacher: Teacher | None, observation: Tensor, sl
     """(M, A) for observations (M, D) in M of the environment's slots."""
     if teacher:
         return teacher.answer(observation, torch.from_numpy(env.hidden[slots]))
-    return torch.as_tensor(env.expert(observation.numpy(), env.draws.take(slots)), dtype=torch.get_default_dtype())
+    return torch.as_tensor(env.own_expert(observation.numpy(), slots), dtype=torch.get_default_dtype())

@@ -56,8 +56,7 @@ class Rcan(Trainable):
         self.optimiser.param_groups[0]["lr"] = rate
         found, history = [], []
         for first in range(0, len(draws), BATCH):
-            rows = slice(first, first + BATCH)
-            batch = Frames(*(part[rows] for part in frames[:-1]), Sighting(*(part[rows] for part in frames.truth)))
+            batch = frames.take(slice(first, first + BATCH))
             generated, hints = self.eyes.generator(as_input(getattr(batch, self.settings.images))), batch.hints
             seen = readable(generated.detach() if self.settings.generator else generated)
             losses = self._generator_losses(generated, batch) if self.settings.generator else {}
@@ -79,7 +78,7 @@ class Rcan(Trainable):
     def _generator_losses(self, generated: Tensor, batch: Frames) -> dict[str, Tensor]:
         canonical, mask, image = as_input(batch.canonical), as_input(batch.mask), generated[:, :3]
         # All as one tall image, which takes a fiftieth of the time of torch's pooling.
-        around = cv2.dilate(np.vstack(batch.mask[..., 2]), np.ones((3, 3), np.uint8))
+        around = cv2.dilate(batch.mask[..., 2].reshape(-1, self.settings.size), np.ones((3, 3), np.uint8))
         weight = 1 + OBJECT_WEIGHT * as_input(around.reshape(*batch.depth.shape, 1))
         depth = (generated[:, -1] - 2 * (torch.from_numpy(batch.depth) - 1)).abs()
         losses = {

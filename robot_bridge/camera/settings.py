@@ -83,7 +83,7 @@ class EyeSettings:
 
 
 def calibrated_pose(profile: Profile) -> Array | None:
-    pose = CameraFile.read(profile.camera and profile.camera.calibration).pose
+    pose = CameraFile.read(profile.camera_file).pose
     return None if pose is None else pose.matrix()
 
 

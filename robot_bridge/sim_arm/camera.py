@@ -1,6 +1,7 @@
 """The simulated arm's camera. It has a process of its own, because a frame takes many steps of the physics."""
 
 import array
+import os
 import time
 from contextlib import closing
 
@@ -20,6 +21,8 @@ FRAME = "camera_optical_frame"
 
 def main(parent: Parent, settings: SimCamera) -> None:
     """It asks for each state: a stamp, whether the lens is covered, and the arguments of `StandIn.render`."""
+    # It must not starve the arm, or the policy, on a machine that they share.
+    os.nice(5)
     source, lens = settings.source, settings.camera.lens
     scene = Set.draw(settings.framing, np.random.default_rng(settings.seed))
     info = CameraInfo(width=lens.width, height=lens.height, distortion_model="plumb_bob", d=[0.0] * 5)

@@ -179,7 +179,7 @@ def _read(files: Sequence[str | Path]) -> Iterator[Array]:
 
 def _file(out: str | Path | None, profile: Profile | None) -> tuple[Path, CameraFile]:
     """Where the result goes, and what is there already."""
-    if (out := out or (profile and profile.camera and profile.camera.calibration)) is None:
+    if (out := out or (profile.camera_file if profile else None)) is None:
         raise InputError("There is no file for the result. Set camera.calibration in the profile, or give --out.")
     return output_path(out, (".yaml", ".yml")), CameraFile.read(out)
 

@@ -1,7 +1,7 @@
 """`sealegs camera print`."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ class Label(NamedTuple):
     size: Array
     """(2,) m."""
     image: Array
-    notes: dict[str, tuple[float, float]]
+    notes: Mapping[str, tuple[float, float]]
     """Small words on it."""
 
 

@@ -155,5 +155,5 @@ class Warp:
 
     def __call__(self, image: Array) -> Array:
         """(H, W, 3) -> (S, S, 3)."""
-        fine = cv2.remap(image, *self._map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        fine = cv2.remap(image, self._map[0], self._map[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return cv2.resize(fine, (self._size, self._size), interpolation=cv2.INTER_AREA)

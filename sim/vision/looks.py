@@ -102,7 +102,7 @@ def without_fingers(rig: Rig) -> Arm:
 
 def placed(rig: Rig, parts: Sequence[Part], q: Array, opening: Array) -> Array:
     """(N, P, 4, 4) in the root frame, at joints (N, J) and with the pads (N,) metres apart."""
-    closed, wide = np.array([part.poses for part in parts]).swapaxes(0, 1)
+    closed, wide = np.reshape([part.poses for part in parts], (-1, 2, 4, 4)).swapaxes(0, 1)
     share = opening / rig.arm.gripper.opening if rig.arm.gripper else 0 * opening
     own = closed + share[:, None, None, None] * (wide - closed)
     return _carriers(rig.chain, q)[:, [part.link for part in parts]] @ own

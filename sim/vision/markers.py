@@ -83,7 +83,7 @@ def detect(image: Array) -> dict[int, list[Array]]:
     corners, numbers, _ = _detector().detectMarkers(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
     found = dict[int, list[Array]]()
     for each, number in zip(corners, [] if numbers is None else np.ravel(numbers).tolist(), strict=True):
-        found.setdefault(number, []).append(each.reshape(4, 2))
+        found.setdefault(int(number), []).append(each.reshape(4, 2))
     return found
 
 

@@ -83,9 +83,9 @@ class StandIn:
         self._surfaces = [self._texture(surface(FAMILIES[n % len(FAMILIES)], n)) for n in range(SURFACES)]
         self._grain = self._texture(255 - (255 - surface("wood", SURFACES).max(2, keepdims=True).repeat(3, 2)) // 2)
         self._table = self._body(self._card(np.full(2, 1.5 * self._scale)))
-        self._put(self._table, transform((*framing.centre[:2], framing.table)))
+        self._put(self._table, transform(middle := np.array([*framing.centre[:2], framing.table])))
         floor = self._body(self._card(np.full(2, 6 * self._scale)), self._surfaces[-1])
-        self._put(floor, transform((*framing.centre[:2], framing.table - 0.7 * self._scale)))
+        self._put(floor, transform(middle - (0, 0, 0.7 * self._scale)))
         self._links = [self._body((part.vertices, part.faces)) for part in parts]
         for body, part in zip(self._links, parts, strict=True):
             small = np.ptp(part.vertices, axis=0).max() < 0.08 * self._scale

@@ -17,6 +17,8 @@ from sim.vision.markers import SQUARE
 BOARD_SQUARES, BOARD_SQUARE = (7, 9), 0.025
 """Across and down, and metres along each."""
 FEWEST_VIEWS, FEWEST_CORNERS = 8, 12
+LEAST_TILT = 0.15
+"""Radians, RMS, between the views."""
 WORST_FIT = 2.0
 """RMS pixels, in an image 640 wide."""
 WORST_FOCAL, WORST_PLACE = 0.015, 0.005
@@ -47,11 +49,12 @@ def fit_lens(views: Sequence[tuple[Array, Array]], width: int, height: int) -> t
     # The third radial term runs wild wherever the board has not been.
     fit = cv2.calibrateCameraExtended(points, pixels, (width, height), np.eye(3), np.zeros(5), flags=cv2.CALIB_FIX_K3)
     rms, matrix, distortion, doubt = fit[0], fit[1], fit[2], np.ravel(fit[5])[0] / fit[1][0, 0]
-    if not (rms < WORST_FIT * max(width / 640, 1) and 0 < doubt < WORST_FOCAL):
-        raise InputError(
-            f"These views of the board do not settle the lens: they are missed by {rms:.1f} pixels, and leave the "
-            f"focal length {doubt:.1%} in doubt. {remedy}"
-        )
+    normals = Rotation.from_rotvec(np.reshape(fit[3], (-1, 3))).as_matrix()[:, :, 2]
+    # A board that always faces one way fits any focal length, and OpenCV's own doubt does not show that.
+    if np.linalg.norm(normals.std(0)) < LEAST_TILT or not 0 < doubt < WORST_FOCAL:
+        raise InputError(f"These views of the board are too much alike, and do not settle the lens. {remedy}")
+    if not rms < WORST_FIT * max(width / 640, 1):
+        raise InputError(f"No lens fits these views of the board: the best misses by {rms:.1f} pixels. {remedy}")
     terms = {"focal": matrix.diagonal()[:2], "centre": matrix[:2, 2], "distortion": np.ravel(distortion)}
     return Lens(width=width, height=height, **{k: v.round(6).tolist() for k, v in terms.items()}), rms
 
