@@ -55,4 +55,9 @@ benchmarks: install
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.slide
 	$(BIN)/python -m benchmarks.bridge
+	$(BIN)/python -m benchmarks.plain_maml
+	$(BIN)/python -m benchmarks.gradient
+	$(BIN)/python -m benchmarks.curricula
+	$(BIN)/python -m benchmarks.calibration
+	MUJOCO_GL=osmesa $(BIN)/python -m benchmarks.cameras
 	$(BIN)/python -m benchmarks.tasks $(ARMS)

@@ -24,7 +24,8 @@ class MetaAdrSettings(Settings):
     temperature: PositiveFloat = 0.3
     """In standard deviations of the reward. A lower one gathers the proposals more closely."""
     repulsion: NonNegativeFloat = 1.0
-    step: Annotated[float, Field(gt=0, le=1)] = 0.3
+    step: Annotated[float, Field(gt=0, le=1)] = 0.15
+    """At twice this, noise throws particles from one region into another."""
     buffer: Annotated[int, Field(ge=16, le=16384)] = 256
     """Trials for each step."""
 

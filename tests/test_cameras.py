@@ -118,6 +118,10 @@ def test_a_hidden_marker_is_bridged_and_then_ends_the_episode(untrained):
     assert steps == 13 and not info["success"][0]
 
 
+def test_a_policy_without_the_networks_is_refused_rcan(cli, untrained):
+    assert_refused(cli(f"eval {untrained('push')} --vision rcan"), "no networks")
+
+
 def test_the_printed_markers_have_their_true_sizes(cli, tmp_path, untrained):
     assert cli(f"camera print {untrained('push')} --out sheet.pdf")[0] == 0
     assert (tmp_path / "sheet.pdf").read_bytes().startswith(b"%PDF")
@@ -167,7 +171,8 @@ def test_a_cameras_pose_is_found_from_a_marker_anywhere_on_the_tool_unless_that_
         moved = [(marker + rng.normal(0, slip, 3)) @ tool[:3, :3].T + tool[:3, 3] for tool in tools]
         return np.array([camera.project(each) for each in moved]) + rng.normal(0, 0.2, (12, 4, 2))
 
-    pose, pixels, doubt = fit_pose(BARREL, tools[:, :3], seen(0), 0.06, centre)
+    (corners := seen(0))[3, 1] += 7
+    pose, pixels, doubt = fit_pose(BARREL, tools[:, :3], corners, 0.06, centre)
     miss = np.linalg.norm(Camera(BARREL, pose).on_planes(camera.project(centre[None]), centre[2:]) - centre)
     assert miss < 3 * doubt < 0.009 and pixels < 0.4
     with pytest.raises(sealegs.InputError, match="firmly"):

@@ -219,7 +219,7 @@ def test_one_command_trains_it_all_and_the_run_resumes_reports_and_branches(tmp_
         ("train --out run --task bandit --vision markers", ["no object"]),
         ("train --out run --task pick --vision markers", ["lifts", "rcan"]),
         ("train --out run --vision lidar", ["vision", "rcan"]),
-        ("eval POLICY --vision rcan", ["no networks"]),
+        ("train --out run --vision rcan", ["struck", "markers"]),
         ("eval POLICY --set pose.delay=-1", ["pose.delay"]),
     ],
 )

@@ -17,6 +17,7 @@ from scipy.spatial.transform import Rotation
 
 import sealegs
 from robot_bridge.recording import read_trace
+from sealegs.demonstrations import read_demos
 from sealegs.evaluation import measure_in_simulation
 from sealegs.run_folder import Stored
 from sealegs.walkthrough import rehearse
@@ -50,8 +51,16 @@ class TestRehearsals:
                     session.go([0.5, 0.6, 0.02])
                 again = session.go([0.55, 0.33, 0.0])
                 puck = session.trace().poses[-1]
+            mil = sealegs.train(tmp_path / "mil", algo="mil", steps=0, config={"slots": 1}, quiet=True).run
+            shown = sealegs.deploy(mil, profile=profile, demo=scores["recording"], episodes=1, **QUIETLY)
             simulator.send_signal(signal.SIGINT)
             assert json.loads(simulator.communicate(timeout=20)[0]) == {"namespace": "/sealegs_sim"}
+        demos, imitator = read_demos(Stored.open(mil), scores["recording"]), Stored.open(mil).policy.adapter()
+        imitator.reset(1, demos)
+        assert len(demos) == 2 and 0.3 < demos[1].observation[-1, 0, 10] < 0.7
+        assert Stored.open(shown.adapted).policy.tensors["adapted/weights"] == pytest.approx(
+            imitator.state()["weights"]
+        )
         first, second = scores["error"]
         assert first > 0.1 and max(second, again.error) < first / 2 and "SIMULATED" in result.stderr
         assert np.linalg.norm(puck[:2] - [0.55, 0.33]) == pytest.approx(again.error, abs=0.01)

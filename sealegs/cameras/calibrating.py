@@ -31,7 +31,7 @@ from sim.vision.surveying import find_board, fit_lens, fit_pose
 
 VIEWS, LENS_SECONDS, NOVEL = 24, 180.0, 0.06
 """Of the board; the time to show them in; and the share of the image by which each must differ from the others."""
-STOPS, SPREAD, TILT, HEADROOM = 14, (0.1, 0.14, 0.05), 0.3, 0.08
+STOPS, SPREAD, TILT, HEADROOM = 16, (0.1, 0.14, 0.04), 0.3, 0.05
 """Of the tool, as it shows its marker: metres each way, radians, and metres over the object's top."""
 STILL_SECONDS = 0.8
 """Long enough for the arm to settle, and for a camera's queue to empty."""

@@ -143,6 +143,10 @@ class Task(ABC):
         """(M, 3): points that must be over the table, where there is an object."""
         return self.reach()[:, :, 3]
 
+    def roaming(self) -> Array:
+        """(M, 3): the extremes of where the object may get to, which a camera must see."""
+        return self.ground()
+
     def object_region(self) -> Array:
         """(2, 3): the least and greatest x, y and yaw at which the object starts."""
         return np.array([(*self.layout.centre, 0.0)] * 2)

@@ -102,6 +102,11 @@ class Slide(Task):
     def ground(self) -> Array:
         return self.at(box_corners((GOAL_LOW[0], PUCK_START[1], 0), (GOAL_HIGH[0], PUCK_START[1] + GOAL_HIGH[1], 0)))
 
+    def roaming(self) -> Array:
+        # A first shot at the farthest goal, on the slickest table.
+        farthest = CARRY + (GOAL_HIGH[1] - CARRY) * NOMINAL_SLOWING / GRAVITY / FRICTION[0]
+        return np.vstack([self.ground(), self.at((0, PUCK_START[1] + farthest, 0))])
+
     def object_region(self) -> Array:
         return np.array([*self.at((*PUCK_START, 0))[:2], 0]) + np.outer((-1, 1), (1, 1, 0)) * START_SPREAD * self.scale
 

@@ -20,8 +20,10 @@ from sim.tasks.base import Task
 from sim.tasks.motion import box_corners
 from sim.vision.lens import Camera, facing, reach
 
-ELEVATION, DISTANCE = 0.6, 0.8
-"""Of the default camera, which faces the arm across the work: radians, and metres at full scale."""
+ELEVATION, DISTANCE, STANDOFF = 0.6, 0.8, 2.4
+"""Of the default camera, which faces the arm across the work: radians, metres at full scale, and radii of the work."""
+OVER_THE_GOAL = 0.4, 0.95
+"""Its bearing and elevation for a strike."""
 PLACES = (
     Parameter("camera.bearing", -0.45, 0.45, "rad", (-math.pi, math.pi)),
     Parameter("camera.elevation", -0.2, 0.2, "rad", (-0.6, 0.6)),
@@ -43,18 +45,20 @@ class Framing:
         self.symmetry = 0 if thing.round else 4 if thing.extent[0] == thing.extent[1] else 2
         """How many of its yaws look alike; 0 for all."""
         starts = box_corners(*task.object_region() * (1, 1, 0) + (0, 0, self.table))
-        self.points = np.vstack([starts, task.ground()])
+        self.points = np.vstack([starts, task.roaming()])
         """(M, 3) in the root frame: the extremes of where the object may be."""
         self.points[:, 2] = np.maximum(self.points[:, 2], self.table + self.height / 2)
         self.centre = (self.points.min(0) + self.points.max(0)) / 2
         self.margin = math.hypot(*thing.extent[:2]) * 0.6
-        self._nominal = np.array([rig.layout.heading, ELEVATION, DISTANCE * rig.layout.scale])
+        radius = np.linalg.norm(self.points - self.centre, axis=1).max()
+        # A puck bears one marker, on its top, and at first the hand is beside that.
+        aside, rise = OVER_THE_GOAL if rig.contact == "strike" else (0, ELEVATION)
+        self._nominal = np.array(
+            [rig.layout.heading + aside, rise, max(DISTANCE * rig.layout.scale, STANDOFF * radius)]
+        )
         if position is not None:
             self._nominal = self._polar(np.array([position]))[0]
-            if (
-                self._nominal[1] < LOWEST
-                or self._nominal[2] < 1.5 * np.linalg.norm(self.points - self.centre, axis=1).max()
-            ):
+            if self._nominal[1] < LOWEST or self._nominal[2] < 1.5 * radius:
                 raise InputError(
                     f"The camera at {list(position)} is too low or too near to take in the work, which is about "
                     f"{self.centre.round(2).tolist()} m. Move it up and back, or mend camera.position."

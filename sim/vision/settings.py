@@ -29,3 +29,5 @@ def require_suitable(vision: Vision, rig: Rig | None) -> None:
         raise InputError(f"This task has no object for a camera to find. Leave out --vision {vision}.")
     if vision == "markers" and rig and rig.gripper:
         raise InputError("Markers are read on the table's plane, and this task lifts its object. Use --vision rcan.")
+    if vision == "rcan" and rig and rig.contact == "strike":
+        raise InputError("A struck object may go too far for RCAN's small picture to follow. Use --vision markers.")

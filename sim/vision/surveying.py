@@ -21,6 +21,8 @@ LEAST_TILT = 0.15
 """Radians, RMS, between the views."""
 WORST_FIT = 2.0
 """RMS pixels, in an image 640 wide."""
+STRAY = 3.0
+"""A view that is missed by this many times the usual is left out."""
 WORST_FOCAL, WORST_PLACE = 0.015, 0.005
 """Standard deviations: a share of the focal length, and metres at the work's centre."""
 
@@ -86,6 +88,10 @@ def fit_pose(lens: Lens, tools: Array, corners: Array, side: float, centre: Arra
     ]
     fits = [least_squares(misses, [*into_camera, *_vector(start), side], loss="soft_l1") for start in starts[::2]]
     best = min(fits, key=lambda fit: fit.cost)
+    # A corner at the image's edge, or against something dark, is found in the wrong place.
+    worst = np.abs(best.fun).reshape(-1, 8).max(1)
+    if worst.max() > STRAY * np.median(worst) and len(tools) > FEWEST_VIEWS:
+        return fit_pose(lens, np.delete(tools, worst.argmax(), 0), np.delete(corners, worst.argmax(), 0), side, centre)
     rms, pose = float(np.sqrt(2 * np.square(best.fun).mean())), np.linalg.inv(_matrix(best.x[:6]))
 
     # A marker's four corners err together, and so count as one.
