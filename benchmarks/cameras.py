@@ -24,7 +24,7 @@ from robot_bridge.processes import confined_environment
 from robot_bridge.recording import read_trace
 from sealegs.run_folder import Stored
 from sealegs.seeing import parts_of, studio_of, watcher_of
-from sim.arm import transform
+from sim.arm import from_rpy, transform
 from sim.vision.lens import Camera, facing
 from sim.vision.markers import MarkerTracker
 from sim.vision.sight import upright
@@ -75,7 +75,7 @@ def frames(out: Path) -> None:
 
 @one_torch_thread()
 def latency(out: Path) -> None:
-    """From a message's bytes to the policy's action, on one thread, as the camera's and the policy's processes do it."""
+    """From a message's bytes to the policy's action, on one thread, as the camera's and the policy's processes do."""
     cv2.setNumThreads(1)
     for name in ("rcan", "markers"):
         stored, rng = Stored.open(out / name), np.random.default_rng(0)
@@ -115,7 +115,7 @@ def latency(out: Path) -> None:
 
 
 def marker(out: Path) -> None:
-    """One puck's label on the table, at 640x480 from 1 m and from 30 to 60 degrees above it. The arm is out of sight."""
+    """One puck's label on the table, at 640x480 from 1 m and from 30 to 60 degrees above it. No arm is drawn."""
     framing, rng = World.create(WorldSettings(task="slide")).framing(), np.random.default_rng(0)
     rig, tracker, misses = framing.rig, MarkerTracker(framing.rig.scene), []
     half = np.divide(rig.scene.object.extent, 2)
@@ -123,7 +123,7 @@ def marker(out: Path) -> None:
         for _ in range(200):
             x, y, yaw, bearing, rise = rng.uniform((0.4, 0.1, -3.2, -0.5, 0.52), (0.6, 0.4, 3.2, 0.5, 1.05))
             place = np.array([x, y, half[2], yaw])
-            position = place[:3] + (np.cos(rise) * np.cos(bearing), np.cos(rise) * np.sin(bearing), np.sin(rise))
+            position = place[:3] + from_rpy((0, -rise, bearing))[:, 0]
             camera = Camera(stand_in_lens("markers"), transform(position, facing(framing.centre - position)))
             image = stand_in.render(camera, Set.draw(framing, rng), rig.home, 0, upright(place[None])[0], half)
             misses.append(1000 * np.linalg.norm(tracker.locate(camera, image, np.eye(4)[:3], 0)[:3] - place[:3]))

@@ -18,7 +18,7 @@ from policies.trial import run_episode
 from sealegs.config import resolve
 from sealegs.run_folder import Stored
 from sealegs.seeing import parts_of
-from sealegs.vision_stage import FRAMES, VisionStage
+from sealegs.vision_stage import VisionStage
 from sim.vision.trackers import LearnedTracker
 from sim.vision.watching import StandInWatcher
 from sim.world import World
@@ -42,7 +42,7 @@ def rcan(seed: int) -> list[float]:
 
         studio.shoot = mismatched if shuffled else shoot
         for number in range(ITERATIONS):
-            stage.iterate(derive(Stream.TRAINING, seed, number), number / ITERATIONS, FRAMES)
+            stage.iterate(derive(Stream.TRAINING, seed, number), number / ITERATIONS, 0)
 
         task, rig = world.set_up()
         tracker, states = LearnedTracker(studio.framing, eyes.sizes.size, eyes.eval().sight), studio.states

@@ -23,7 +23,7 @@ WAYS = (("back (-x)", "forward (+x)"), ("to the right (-y)", "to the left (+y)")
 
 def jog(run: str | Path, *, profile: str | Path, sim: bool = False, task: str | None = None) -> Checked:
     """Turn each joint a little and back, and ask on the terminal whether it went the way that was announced."""
-    target = aim(Stored.open(run, task), profile, namespace_for(profile, sim), "drive")
+    target = aim(Stored.open(run, task), profile, namespace_for(profile, sim), "drive", arm_alone=True)
     if not (sys.stdin and sys.stdin.isatty()):
         raise InputError("A jog needs someone who watches the arm. Run it in a terminal.")
 

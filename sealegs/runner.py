@@ -17,14 +17,12 @@ from policies.trial import unblown
 from sealegs.config import Config
 from sealegs.run_folder import RunFolder, write_whole
 from sealegs.tensorboard_log import TensorboardLog
-from sim.world import World, entry
+from sim.world import World
 
 if TYPE_CHECKING:
     from sealegs.vision_stage import VisionStage
 
 CHECKPOINT_SECONDS = 5
-DEFAULT_FRAMES = 400_000
-"""Rendered for `--vision rcan`, with a task's default steps."""
 
 
 class Runner:
@@ -41,6 +39,7 @@ class Runner:
     ) -> None:
         self.folder, self.config, self.world = folder, config, world
         self.learner, self.curriculum, self.vision = learner, curriculum, vision
+        self._vision_share = vision.learner.settings.share if vision else 0
         self.history: list[dict[str, float]] = []
         """One row an iteration."""
 
@@ -54,25 +53,8 @@ class Runner:
             spent, budget = self.total("steps"), float(self.config.steps or 0)
         else:
             spent, budget = self.total("seconds"), self.config.minutes * 60
-        progress, share = spent / budget if budget else 1, self._vision_share
-        if self.vision is None or self.config.minutes is not None:
-            return progress
-        frames = self._frames
-        return (
-            share * self.total("frames") / frames if self.total("frames") < frames else share + (1 - share) * progress
-        )
-
-    @property
-    def _vision_share(self) -> float:
-        return self.vision.learner.settings.share if self.vision else 0
-
-    @property
-    def _frames(self) -> int:
-        """That a budget of steps comes with."""
-        assert self.vision
-        if (frames := self.vision.learner.settings.frames) is None:
-            frames = round(DEFAULT_FRAMES * (self.config.steps or 0) / entry(self.world.task).steps)
-        return frames if self._vision_share else 0
+        progress = spent / budget if budget else 1
+        return self.vision.overall(self.total("frames"), progress) if self.vision else progress
 
     def restore(self, source: RunFolder | None = None) -> None:
         """From another run's checkpoint, only the learner."""
@@ -103,11 +85,10 @@ class Runner:
 
     def _see(self, seed: int) -> tuple[str, dict[str, float]]:
         assert self.vision
-        left = self._frames - int(self.total("frames")) if self.config.minutes is None else None
-        frames, row = self.vision.iterate(seed, self.progress / self._vision_share, left)
-        return "vision", row | {name: self.total(name) for name in ("steps", "blown")} | {
-            "frames": self.total("frames") + frames
-        }
+        totals = {name: self.total(name) for name in ("steps", "blown")}
+        return "vision", totals | self.vision.iterate(
+            seed, self.progress / self._vision_share, int(self.total("frames"))
+        )
 
     def _act(self, seed: int) -> tuple[str, dict[str, float]]:
         (phase, progress), env = self._phase(), self.learner.env

@@ -16,10 +16,10 @@ from sim.engines.mujoco_batch import usable_cores
 from sim.envs.arm import ArmEnv
 from sim.plant import SimulatedPlant
 from sim.vision.looks import Part
-from sim.world import World
+from sim.world import World, entry
 
-FRAMES = 512
-"""In an iteration."""
+FRAMES, DEFAULT_FRAMES = 512, 400_000
+"""In an iteration, and in a run of a task's default steps."""
 THREADS = 8
 """Beyond these, batches this small gain nothing."""
 
@@ -31,10 +31,23 @@ class VisionStage:
         # `meta-adr` goes by how a policy adapts, and nothing adapts here.
         schedule = config.model_copy(update={"curriculum": config.curriculum.replace("meta-adr", "adr")})
         self.curriculum = make_curriculum(studio.space, schedule, adapts=False)
+        frames = settings.frames
+        if frames is None:
+            frames = round(DEFAULT_FRAMES * (config.steps or 0) / entry(world.task).steps)
+        self._budget = None if config.minutes is not None else frames if settings.share else 0
+        """Frames. None where the run's budget is in minutes."""
 
-    def iterate(self, seed: int, progress: float, most: int | None) -> tuple[int, dict[str, float]]:
-        """Learn from no more than `most` frames. Returns how many, and the history's row."""
-        draws = self.curriculum.sample(np.random.default_rng([seed, 1]), FRAMES if most is None else min(most, FRAMES))
+    def overall(self, frames: float, progress: float) -> float:
+        """The run's progress, 0 to 1, given the frames so far and the share of its steps or minutes that is spent."""
+        share = self.learner.settings.share
+        if self._budget is None:
+            return progress
+        return share * frames / self._budget if frames < self._budget else share + (1 - share) * progress
+
+    def iterate(self, seed: int, progress: float, frames: int) -> dict[str, float]:
+        """Learn from one batch, after that many frames. Returns the history's row."""
+        count = FRAMES if self._budget is None else min(FRAMES, self._budget - frames)
+        draws = self.curriculum.sample(np.random.default_rng([seed, 1]), count)
         with torch_threads(min(usable_cores(), THREADS)):
             errors, losses = self.learner.iterate(draws, seed, progress)
         misses = np.linalg.norm(errors[:, :3], axis=1)
@@ -45,7 +58,7 @@ class VisionStage:
             "error": np.median(np.nan_to_num(misses, nan=np.inf)),
             "yaw": np.median(np.nan_to_num(np.abs(errors[:, 3]), nan=np.inf)),
         }
-        return len(draws), {f"vision/{name}": float(value) for name, value in row.items()}
+        return {f"vision/{name}": float(value) for name, value in row.items()} | {"frames": frames + count}
 
     def mislead(self, env: MetaEnv) -> None:
         """Have the poses in an environment bear the head's own errors."""

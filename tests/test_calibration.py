@@ -28,6 +28,7 @@ from sealegs.training import branch
 from sim.calibration.clips import held_out, shots
 from sim.calibration.estimates import Estimate
 from sim.calibration.fit import fit
+from sim.calibration.objects import fit_object
 from sim.replay import Clip, Motion, Series
 
 NOTHING = Series(np.empty(0), np.empty(0))
@@ -94,6 +95,14 @@ def test_a_pybullet_arm_is_fitted_explained_and_fine_tuned_for(cli, rig, shootin
     assert all(np.array_equal(before[name], after[name]) for name in before)
     sealegs.evaluate("mine", engine="mujoco", trials=1, quiet=True)
     assert "outside what the policy trained on in arm.delay" in sealegs.report("mine").read_text()
+
+
+def test_a_rough_tables_friction_is_not_bent_to_make_up_for_the_strike(world, rig):
+    """MuJoCo's strike is faster than PyBullet's, and a fit to where the puck ends up is a tenth too high."""
+    arm = world.space({}).pinned({"object.friction": 0.14}).nominal(1)
+    motion = record(world, arm, 0, Stored.open(POLICY).policy.adapter(alone=True), "pybullet")
+    found = fit_object(rig, world.space({}), arm, motion, shots(rig, motion)[1:])[1]["object.friction"]
+    assert found.value == pytest.approx(0.14, rel=0.04) and found.low < 0.14 < found.high
 
 
 def test_an_object_fit_that_fails_on_the_held_out_shot_is_not_believed(world, rig, shooting, monkeypatch):
