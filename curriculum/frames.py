@@ -1,6 +1,6 @@
 """All that a learner of images sees of a task. It lives here because `sim` makes them and `policies` uses them."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from curriculum.space import Array, Draws, Space
 
@@ -38,7 +38,8 @@ class Frames(NamedTuple):
     truth: Sighting
 
     def take(self, rows: slice) -> "Frames":
-        return self._make([*(part[rows] for part in self[:-1]), Sighting(*(part[rows] for part in self.truth))])
+        arrays: list[Any] = [part[rows] for part in self[:-1]]
+        return Frames(*[*arrays, Sighting(*(part[rows] for part in self.truth))])
 
 
 class Studio(Protocol):

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,12 +22,14 @@ from sealegs.run_folder import RunFolder, Stored
 from sealegs.seeing import parts_of, studio_of, watcher_of
 from sealegs.training import branch
 from sim import plant
+from sim.arm import transform
 from sim.raster import fill
 from sim.vision.framing import Warp
 from sim.vision.looks import lean_parts, placed
 from sim.vision.sight import PATIENCE, upright
 from sim.vision.stand_in import Set, StandIn
 from sim.vision.studio import LOOKS
+from sim.vision.trackers import Steady
 from sim.vision.watching import mounted, stand_in_lens
 
 
@@ -149,6 +152,24 @@ def test_commands_come_from_the_image_alone(monkeypatch):
     assert np.array_equal(commands, again) and np.array_equal(seen.reward, corrupted.reward)
     # The score does go by the true pose, and is kept from the adapter.
     assert corrupted.error[0] > 0.4 and corrupted.as_sensed().error[0] == seen.as_sensed().error[0] < 0.03
+
+
+def test_a_lone_leap_is_not_believed_but_a_carried_or_a_moved_object_is():
+    # Along x: where the tracker puts the object, and where the tool is.
+    steps = [
+        (0, 0.3),
+        (0.2, 0.3),
+        (0.01, 0.3),
+        (0.11, 0.4),
+        (0.3, 0.4),
+        (0.3, 0.4),
+        (0.3, 0.4),
+        (0.3, 0.4),
+        (0.31, 0.4),
+    ]
+    steady = Steady(SimpleNamespace(locate=lambda camera, x, *_: np.array([x, 0, 0, 0.0])), 0.04)
+    believed = [steady.locate(None, x, transform((tool, 0, 0))[:3], 0)[0] for x, tool in steps]
+    assert believed == pytest.approx([0, np.nan, 0.01, 0.11, np.nan, np.nan, np.nan, 0.3, 0.31], nan_ok=True)
 
 
 def test_an_adapter_hears_the_score_that_the_sensors_give(world):

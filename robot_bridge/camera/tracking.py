@@ -11,7 +11,7 @@ from sim.vision.lens import Camera, Lens
 from sim.vision.markers import MarkerTracker
 from sim.vision.settings import Vision
 from sim.vision.sight import upright
-from sim.vision.trackers import LearnedTracker, Tracker
+from sim.vision.trackers import LearnedTracker, Tracker, steadied
 
 
 def make_tracker(vision: Vision, framing: Framing, policy: Policy) -> Tracker:
@@ -24,7 +24,7 @@ def make_tracker(vision: Vision, framing: Framing, policy: Policy) -> Tracker:
 class Eye:
     def __init__(self, settings: EyeSettings) -> None:
         self._settings, self._cameras = settings, dict[tuple[Lens, tuple[int, ...]], Camera]()
-        self._tracker = make_tracker(settings.vision, settings.framing, settings.policy)
+        self._tracker = steadied(make_tracker(settings.vision, settings.framing, settings.policy), settings.framing)
 
     def locate(self, image: Array, lens: Lens, q: Array, opening: float) -> Array | None:
         """The object's pose (7,), if it is seen."""

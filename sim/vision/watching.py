@@ -15,7 +15,7 @@ from sim.vision.looks import Part
 from sim.vision.settings import Vision
 from sim.vision.sight import upright
 from sim.vision.stand_in import Set, StandIn
-from sim.vision.trackers import Tracker
+from sim.vision.trackers import Tracker, steadied
 
 FRAME_PERIOD = 0.08
 """Seconds. A webcam is twice as fast, and PyBullet's renderer is not."""
@@ -44,6 +44,7 @@ class StandInWatcher:
     def __init__(self, framing: Framing, parts: Sequence[Part], vision: Vision, tracker: Tracker, seed: int) -> None:
         self.stand_in, self._tracker = StandIn(framing, parts, vision == "markers"), tracker
         self._framing, self._lens, self._rng = framing, stand_in_lens(vision), np.random.default_rng(seed)
+        self._trackers: dict[int, Tracker] = {}
 
     def set_draws(self, draws: Draws) -> None:
         self._trials, self._steps = [self.trial() for _ in range(len(draws))], np.zeros(len(draws), int)
@@ -56,13 +57,14 @@ class StandInWatcher:
 
     def restart(self, rows: Array) -> None:
         self._steps[rows] = 0
+        self._trackers |= {row: steadied(self._tracker, self._framing) for row in rows}
 
     def look(self, engine: Engine, rows: Array, q: Array) -> Array:
         found, tools = np.full((len(rows), 4), math.nan), engine.rig.chain.frames(q)[:, -1]
         for index, row in enumerate(rows):
             if self._steps[row] % round(FRAME_PERIOD / CONTROL_PERIOD) == 0:
                 _, calibrated, _ = self._trials[row]
-                found[index] = self._tracker.locate(
+                found[index] = self._trackers[row].locate(
                     calibrated, self.image(engine, row), tools[row], engine.opening[row]
                 )
         self._steps[rows] += 1
