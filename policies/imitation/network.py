@@ -97,6 +97,9 @@ class Imitator(nn.Module):
             nn.Conv1d(width, width, 1),
         )
         self.judge = nn.Sequential(*judged, nn.ELU(), nn.Conv1d(width, 8, 1))
+        self.shortcut = nn.Linear(features, 8)
+        """With it the loss is quadratic in the features from the start. Without, its gradient tells almost nothing."""
+        nn.init.orthogonal_(self.shortcut.weight)
 
     def forward(self, weights: Tensor, observation: Tensor) -> Tensor:
         """(N, P) and (N, T, D) -> actions (N, T, A)."""
@@ -113,7 +116,7 @@ class Imitator(nn.Module):
             for number, demo in enumerate(demos):
                 action, *inner = self._run(weights, *read[number])
                 steps = torch.cat([*inner, *shown[number : number + 1]], 2) * (demo.share > 0)[..., None]
-                each = self.judge(steps.mT).square().sum(1)
+                each = (self.judge(steps.mT).mT + self.shortcut(inner[0])).square().sum(2)
                 if self.form.with_actions:
                     each = each + imitation(action, demo.action)
                 total = total + (each * demo.share).sum()

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from curriculum.errors import InputError
 from curriculum.frames import Sighting
@@ -17,7 +16,7 @@ from curriculum.space import Array, Parameter
 from sim.arm import Vector
 from sim.rig import Rig
 from sim.tasks.base import Task
-from sim.tasks.motion import box_corners
+from sim.tasks.motion import box_corners, yaw_of
 from sim.vision.lens import Camera, facing, reach
 
 ELEVATION, DISTANCE, STANDOFF = 0.6, 0.8, 2.4
@@ -121,7 +120,7 @@ class Views:
     def sighting(self, poses: Array, tool: Array, half_heights: Array) -> Sighting:
         """The true one, of objects at poses (N, 7)."""
         framing, z = self.framing, poses[:, 2]
-        pixel, yaw = self.project(poses[:, :3]), Rotation.from_quat(poses[:, 3:]).as_euler("ZYX")[:, 0]
+        pixel, yaw = self.project(poses[:, :3]), np.array([yaw_of(pose) for pose in poses])
         heights = np.column_stack([half_heights, z - tool[:, 2, 3]]) / framing.height
         lifted = (z - framing.table - half_heights > 0.1 * framing.height) & (framing.rig.gripper is not None)
         return Sighting(pixel, self._turn(yaw), heights, 1.0 * lifted, 1.0 * (np.abs(pixel).max(1) < 1))
