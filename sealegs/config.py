@@ -74,6 +74,8 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
         "slots": task.slots,
         "episodes": task.episodes,
     }
+    if task.curriculum and "curriculum" not in data:
+        config = config.model_copy(update={"curriculum": task.curriculum})
     if config.minutes is None:
         defaults["steps"] = task.steps
     if (config.algo or task.algo) in BY_GRADIENT:

@@ -48,6 +48,8 @@ class Entry:
     arm_task: type[Task] | None = None
     env: type[Bandit | Navigation | Pointing] = Bandit
     """For a task without an arm."""
+    curriculum: str | None = None
+    """Where the usual one would mislead. On `pointing`, a narrow range makes the demonstration needless."""
     by_gradient: Mapping[str, Any] = field(default_factory=lambda: {"episodes": 11})
     """What differs for a learner that adapts by gradient steps, as keys of a config."""
 
@@ -67,7 +69,7 @@ TASKS = {
     "push": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Push),
     "pick": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Pick),
     "bandit": Entry("rl2", episodes=10, slots=1024, steps=4_000_000),
-    "pointing": Entry("mil", episodes=1, slots=128, steps=800_000, env=Pointing),
+    "pointing": Entry("mil", episodes=1, slots=128, steps=400_000, env=Pointing, curriculum="uniform"),
     "navigation": _point("maml", Navigation, 10_000_000, 400, learning_rate=0.005, spread_learning_rate=0.003),
     "corners": _point(
         "promp", Corners, 2_500_000, 200, spread=0.8, earlier=0, learning_rate=0.001, spread_learning_rate=0.01

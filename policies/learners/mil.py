@@ -36,7 +36,7 @@ class MilSettings(TaughtSettings):
     with_actions: bool = False
     learning_rate: PositiveFloat = 5e-3
     epochs: PositiveInt = 1
-    minibatches: PositiveInt = 8
+    minibatches: PositiveInt = 4
 
 
 class Mil(Learner):
@@ -78,11 +78,15 @@ class Mil(Learner):
         # Before it has learned from them, so that the curriculum hears a fair score.
         (adapter := self.adapter()).reset(self.env.num_envs, [shown])
         own = run_episode(self.env, adapter)
+        # An expert is soon at its goal, and there a policy that ignores the demonstration does as well as any.
+        answers, steps = np.zeros_like(own.action), own.observation[:-1]
+        answers[own.deciding] = expert(steps[own.deciding], own.deciding.nonzero()[1])
+        pairs = [*zip(demos, scored, strict=True), (demos[0], Steps.of(steps, answers, own.deciding))]
         self.optimiser.param_groups[0]["lr"], losses = s.learning_rate * (1 - progress), []
-        sound = np.flatnonzero(unblown([first, second]))
+        sound = np.flatnonzero(unblown([first, second, own]))
         for _ in range(s.epochs):
-            for pair in zip(demos, scored, strict=True):
-                for rows in filter(len, np.array_split(rng.permutation(sound), max(s.minibatches // 2, 1))):
+            for pair in pairs:
+                for rows in filter(len, np.array_split(rng.permutation(sound), s.minibatches)):
                     self.improve(loss := self.loss(*(each.take(torch.from_numpy(rows)) for each in pair)), self.policy)
                     losses.append(loss.item())
         return Iteration([own], {"loss": float(np.mean(losses))}, int(first.live.sum() + second.live.sum()))
