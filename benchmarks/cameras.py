@@ -137,7 +137,7 @@ def ros(out: Path) -> None:
     for name, vision in (("markers", "markers"), ("markers", "none"), ("rcan", "rcan")):
         (profile := out / "profile.yaml").write_text(json.dumps({"extends": "sim", "vision": vision}))
         with sealegs.simulate(out / name, profile=profile):
-            result = sealegs.deploy(out / name, profile=profile, sim=True, trials=10, episodes=1, yes=True, quiet=True)
+            result = sealegs.deploy(out / name, profile=profile, sim=True, trials=5, episodes=1, yes=True, quiet=True)
         jitter = np.abs(np.diff(read_trace(Path(result.recording), 0).command_times) - 1 / 250)
         print(
             name,

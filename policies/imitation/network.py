@@ -71,7 +71,7 @@ class Imitator(nn.Module):
         features = form.observations - self._pixels + 3 * POINTS * bool(form.image)
         self.filters = None
         if form.image:
-            layers = nn.Conv2d(form.image[2], FILTERS, 3, 2, 1), nn.ReLU(), nn.Conv2d(FILTERS, FILTERS, 1), nn.ReLU()
+            layers = nn.Conv2d(form.image[2], FILTERS, 3, 2, 1), nn.ELU(), nn.Conv2d(FILTERS, FILTERS, 1), nn.ELU()
             self.filters = nn.Sequential(*layers)
         if form.shown:
             self.onlooker, self.embedding = Normaliser(form.shown), nn.Linear(form.shown, features)
