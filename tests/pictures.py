@@ -8,10 +8,9 @@ from sim.vision.lens import Lens
 
 PINHOLE = Lens(width=640, height=480, focal=(600, 600), centre=(319.5, 239.5))
 BARREL = Lens(width=640, height=480, focal=(602, 598), centre=(325, 236), distortion=(-0.2, 0.08, 0.001, -0.001, 0))
-RPY = (-2.36, 0.0, np.pi / 2)
 CAMERA = np.eye(4)
 """A metre from the work, 45 degrees above it, and facing the arm."""
-CAMERA[:3] = np.column_stack([Rotation.from_euler("xyz", RPY).as_matrix(), (1.21, 0, 0.75)])
+CAMERA[:3] = np.column_stack([Rotation.from_euler("xyz", (-2.36, 0, np.pi / 2)).as_matrix(), (1.21, 0, 0.75)])
 
 
 def lying(x, y, z, yaw):

@@ -9,14 +9,18 @@ from contextlib import contextmanager
 import cv2
 import numpy as np
 import pytest
-from pictures import BARREL, CAMERA, RPY, lying, photograph, puck_label
+from pictures import BARREL, lying, photograph, puck_label
 from rigging import Operator, OutsideArm, meanwhile, sim_profile, write_profile
 
 import sealegs
+from sim.arm import from_rpy, transform
 from sim.vision.lens import Camera
 
 pytestmark = pytest.mark.usefixtures("ros")
 QUIETLY = {"yes": True, "quiet": True}
+POSE = {"position": (1.0, -0.5, 0.7), "rpy": (-2.22, 0, 0.65)}
+"""From behind the puck, so that it takes in the longest shot."""
+CAMERA = transform(POSE["position"], from_rpy(POSE["rpy"]))
 
 
 @contextmanager
@@ -57,7 +61,7 @@ def camera_finding(policy, profile):
 
 def test_check_refuses_a_camera_info_of_zeros_and_with_a_lens_finds_the_puck(slide, tmp_path):
     image = photograph(Camera(BARREL, CAMERA), *puck_label(), lying(0.51, -0.09, 0.04, 1))
-    (tmp_path / "camera.yaml").write_text(json.dumps({"pose": {"position": CAMERA[:3, 3].tolist(), "rpy": RPY}}))
+    (tmp_path / "camera.yaml").write_text(json.dumps({"pose": POSE}))
     camera = {"camera": {"topic": "/eye/image_raw", "calibration": "camera.yaml"}, "object_timeout": 2}
     # The arm's own topic has the puck elsewhere, and must not be heard.
     with OutsideArm(tmp_path, object=["panda_link0", 0.3, 0.3, 0.02]), outside_camera(image) as messages:
@@ -74,7 +78,7 @@ def test_a_webcam_is_read_with_no_topic(slide, tmp_path):
     for image in [photograph(Camera(BARREL, CAMERA), *puck_label(), lying(0.49, -0.1, 0.04, 0))] * 150:
         video.write(image)
     video.release()
-    calibration = {"lens": BARREL.model_dump(), "pose": {"position": CAMERA[:3, 3].tolist(), "rpy": RPY}}
+    calibration = {"lens": BARREL.model_dump(), "pose": POSE}
     (tmp_path / "camera.yaml").write_text(json.dumps(calibration))
     camera = {"device": str(tmp_path / "cam.avi"), "calibration": "camera.yaml"}
     with OutsideArm(tmp_path):
