@@ -1,6 +1,6 @@
 """All that a learner of images sees of a task. It lives here because `sim` makes them and `policies` uses them."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from curriculum.space import Array, Draws, Space
 
@@ -38,8 +38,8 @@ class Frames(NamedTuple):
     truth: Sighting
 
     def take(self, rows: slice) -> "Frames":
-        arrays: list[Any] = [part[rows] for part in self[:-1]]
-        return Frames(*[*arrays, Sighting(*(part[rows] for part in self.truth))])
+        images = self.randomized[rows], self.canonical[rows], self.mask[rows], self.depth[rows]
+        return Frames(*images, self.hints[rows], Sighting(*(part[rows] for part in self.truth)))
 
 
 class Studio(Protocol):
