@@ -65,7 +65,7 @@ def test_check_refuses_a_camera_info_of_zeros_and_with_a_lens_finds_the_puck(sli
     camera = {"camera": {"topic": "/eye/image_raw", "calibration": "camera.yaml"}, "object_timeout": 2}
     # The arm's own topic has the puck elsewhere, and must not be heard.
     with OutsideArm(tmp_path, object=["panda_link0", 0.3, 0.3, 0.02]), outside_camera(image) as messages:
-        refused = camera_finding(slide, write_profile(tmp_path, connect_timeout=7, **camera))
+        refused = camera_finding(slide, write_profile(tmp_path, connect_timeout=15, **camera))
         messages["camera_info"].k, messages["camera_info"].d = BARREL.matrix.ravel(), list(BARREL.distortion)
         found = camera_finding(slide, write_profile(tmp_path, connect_timeout=40, **camera))
     assert not refused["passed"] and "all zeros" in refused["detail"], refused
@@ -75,21 +75,21 @@ def test_check_refuses_a_camera_info_of_zeros_and_with_a_lens_finds_the_puck(sli
 
 def test_a_webcam_is_read_with_no_topic(slide, tmp_path):
     video = cv2.VideoWriter(str(tmp_path / "cam.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (640, 480))
-    for image in [photograph(Camera(BARREL, CAMERA), *puck_label(), lying(0.49, -0.1, 0.04, 0))] * 150:
+    for image in [photograph(Camera(BARREL, CAMERA), *puck_label(), lying(0.49, -0.1, 0.04, 0))] * 500:
         video.write(image)
     video.release()
     calibration = {"lens": BARREL.model_dump(), "pose": POSE}
     (tmp_path / "camera.yaml").write_text(json.dumps(calibration))
     camera = {"device": str(tmp_path / "cam.avi"), "calibration": "camera.yaml"}
     with OutsideArm(tmp_path):
-        found = camera_finding(slide, write_profile(tmp_path, camera=camera, object_timeout=30, connect_timeout=40))
+        found = camera_finding(slide, write_profile(tmp_path, camera=camera, object_timeout=60, connect_timeout=40))
     assert found["passed"] and "[0.49, -0.1" in found["detail"], found
 
 
 class TestSimulatedCamera:
     def test_push_runs_on_markers_and_stops_when_they_are_hidden(self, untrained, tmp_path):
         camera, run = {"topic": "camera/image_raw/compressed"}, untrained("push")
-        profile = sim_profile(tmp_path, camera=camera, object_timeout=2, settle=2, reset_timeout=30, connect_timeout=60)
+        profile = sim_profile(tmp_path, camera=camera, object_timeout=3, settle=3, reset_timeout=30, connect_timeout=60)
         with (
             sealegs.simulate(run, engine="mujoco", profile=profile) as arm,
             sealegs.connect(run, profile=profile, sim=True, record=tmp_path / "r.mcap", **QUIETLY) as session,

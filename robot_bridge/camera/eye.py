@@ -13,6 +13,9 @@ from robot_bridge.camera.tracking import Eye
 from robot_bridge.link import Seen
 from robot_bridge.processes import Parent, as_child
 
+IDLE_SECONDS = 0.1
+"""Between images, while the arm has yet to tell its joints and they are of no use."""
+
 
 def _track(parent: Parent, frames: Frames, settings: EyeSettings) -> None:
     eye, state = Eye(settings), None
@@ -25,6 +28,7 @@ def _track(parent: Parent, frames: Frames, settings: EyeSettings) -> None:
                 known = state is not None and np.isfinite(state[0]).all()
                 pose = eye.locate(frame[0], frames.lens(), *state) if state and known else None
                 parent.tell(Seen(frame[1], pose, None))
+                time.sleep(0 if known else IDLE_SECONDS)
         except InputError as error:
             parent.tell(Seen(time.monotonic(), None, str(error)))
 
