@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, ndtr, ndtri, softmax
+from scipy.special import log_expit, ndtr, ndtri, softmax
 
 from curriculum.base import Buffer, Curriculum, Outcomes
+from curriculum.logistic import log_odds
 from curriculum.settings import Settings
 from curriculum.space import Array, Draws, Space
 
@@ -35,14 +35,8 @@ def distinctness(first: Array, last: Array) -> Array:
     features = np.vstack([first, last])
     features = np.clip((features - features.mean(0)) / (features.std(0) + 1e-9), -4, 4)
     # With squares, because adapting often leaves the mean where it was and narrows the spread.
-    signed = np.column_stack([features, features**2, np.ones(len(features))]) * np.repeat([-1, 1], len(first))[:, None]
-
-    def loss(weights: Array) -> tuple[float, Array]:
-        margin = signed @ weights
-        return RIDGE * weights @ weights / 2 - log_expit(margin).sum(), RIDGE * weights - expit(-margin) @ signed
-
-    weights = minimize(loss, np.zeros(signed.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
-    return log_expit(signed @ weights).reshape(2, -1).mean(0)
+    odds = log_odds(np.hstack([features, features**2]), np.repeat([False, True], len(first)), 1.0, RIDGE)
+    return log_expit(odds.reshape(2, -1) * [[-1], [1]]).mean(0)
 
 
 def stein_direction(particles: Array, gradient: Array, repulsion: float = 1.0) -> Array:

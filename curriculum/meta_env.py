@@ -1,6 +1,8 @@
 """All that a learner sees of a task. It lives here because `sim` makes them and `policies` uses them."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,12 @@ from gymnasium.spaces import Box, MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from curriculum.errors import InputError
 from curriculum.space import Array, Draws, Space
 
 Info = dict[str, Any]
 FARTHEST = 5.0
+MOST_CHOICES = 256
 
 
 class MetaEnv(VectorEnv[Array, Array, Array], ABC):
@@ -31,6 +35,10 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     """A sensible first standard deviation for continuous actions."""
     discount = 0.99
     """A sensible discount from one decision to the next."""
+    horizon = 1
+    """The most decisions that an episode can have."""
+    demos: Sequence[Any] = ()
+    """Episodes from the user's recordings, as `shown` gives them."""
     inherited: Space | None = None
     """The ranges that `hidden` goes by, for networks that were trained on others than this space's."""
 
@@ -102,6 +110,15 @@ class MetaEnv(VectorEnv[Array, Array, Array], ABC):
     def own_expert(self, observation: Array, slots: Array) -> Array:
         """`expert`, for observations (M, D) in M of the slots."""
         return np.asarray(self.expert(observation, self.draws.take(slots)))
+
+    def action_set(self) -> Array:
+        """(M, A): a few actions, for a learner that can only choose. Continuous ones move one axis at a time."""
+        _, size, *options = self.signature
+        if math.prod(options) > MOST_CHOICES:
+            raise InputError(f"This learner takes up to {MOST_CHOICES} different actions. Use `rl2` for this task.")
+        if options:
+            return np.indices(options).reshape(size, -1).T
+        return np.vstack([np.zeros(size), *(np.eye(size) * side * min(2 * self.exploration, 1) for side in (1, -1))])
 
     def shown(self, observation: Array) -> Array:
         """(N, S): what an onlooker sees of this moment, and a recording would hold."""

@@ -16,11 +16,13 @@ from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings, parse
 from curriculum.space import Array, Ranges
 from policies.keeping import Adapted, lasting
-from policies.trial import Adapter
+from policies.trial import Adapter, Simulator
 
 KEY = "sealegs"
 """The one metadata key. safetensors writes several in a random order, and equal policies should be equal files."""
 VERSION = 1
+OWN = "own"
+"""The kind of an adapter that is in a user's own file."""
 LEARNED = "adapted/"
 """Begins the names of the tensors that hold what a policy has learned on an arm."""
 SEEING = "vision/"
@@ -29,6 +31,12 @@ ADAPTERS = {
     "memory": (("policies.adapters", "MemoryAdapter"), ("policies.alone", "LoneMemoryAdapter")),
     "gradient": (("policies.gradient.adapter", "GradientAdapter"),) * 2,
     "imitation": (("policies.imitation.adapter", "ImitationAdapter"),) * 2,
+    "posterior": (("policies.off_policy.posterior", "PosteriorAdapter"),) * 2,
+    "propensity": (("policies.off_policy.propensity", "PropensityAdapter"),) * 2,
+    "planner": (("policies.off_policy.planner", "PlanningAdapter"),) * 2,
+    "episodic": (("policies.off_policy.episodic", "EpisodicAdapter"),) * 2,
+    "evolved": (("policies.gradient.evolved", "EvolvedAdapter"),) * 2,
+    "reward": (("policies.imitation.inverse", "RewardAdapter"),) * 2,
 }
 """For each kind, the class that runs many trials and the class that runs one."""
 
@@ -119,14 +127,25 @@ class Policy:
                 f"{self.header.signature} and are {env.signature}. Restore the environment, or train again."
             )
 
-    def adapter(self, alone: bool = False) -> Adapter:
-        """`alone` gives one that runs a single trial at a time, and as fast as it can."""
-        kinds = choose("adapter", self.header.adapter, ADAPTERS)
-        # Only now, so that a header can be read, and an arm driven, without loading torch.
-        module, name = kinds[alone]
+    @property
+    def learned(self) -> dict[str, Array]:
+        """The state that its trials begin from, if it has one."""
+        return under(LEARNED, self.tensors)
+
+    def adapter(self, alone: bool = False, own: Any = None, simulator: Simulator | None = None) -> Adapter:
+        """`alone` gives one that runs a single trial at a time, and as fast as it can.
+
+        `own` is the class of a user's own adapter. The `simulator` is for one that practises.
+        """
+        kind = own
+        if self.header.adapter != OWN:
+            # Only now, so that a header can be read, and an arm driven, without loading torch.
+            module, name = choose("adapter", self.header.adapter, ADAPTERS)[alone]
+            kind = getattr(import_module(module), name)
         weights = {key: tensor for key, tensor in self.tensors.items() if not key.startswith((LEARNED, SEEING))}
-        adapter = getattr(import_module(module), name).restore(self.header.network, weights)
-        return Adapted(adapter, learned) if (learned := under(LEARNED, self.tensors)) else adapter
+        adapter = kind.restore(self.header.network, weights)
+        adapter.simulator = simulator
+        return Adapted(adapter, learned) if (learned := self.learned) else adapter
 
     def eyes(self) -> Any:
         """The networks that read images, as `policies.vision.networks.Eyes`."""

@@ -7,8 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from curriculum.meta_env import MetaEnv
-from curriculum.space import Array
+from curriculum.space import Array, Ranges
 
+Simulator = Callable[[Ranges, int], MetaEnv]
+"""Makes so many slots of the training engine, with these ranges laid over the trained ones."""
 PENDING = "pending/"
 """Begins the names of those parts of an adapter's state that a saved policy leaves out: work that is under way."""
 

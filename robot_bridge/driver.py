@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 from curriculum.errors import InputError, RobotFault, choose
+from curriculum.own_code import own_class
 from robot_bridge.findings import Finding
 from robot_bridge.grip import Grip
 from robot_bridge.sensors import Sensors
 from robot_bridge.wiring import Wiring
-from sim.tasks.contract import own_task
 
 METHODS = ("connect", "read", "write", "close")
 OBJECT = "object"
@@ -44,7 +44,7 @@ class OwnDriver:
 
     def __init__(self, wiring: Wiring, sensors: Sensors) -> None:
         """This runs the file."""
-        own = own_task(wiring.interface)
+        own = own_class(wiring.interface)
         assert own
         file, name = own
         self._wiring, self._sensors, self._name, self.source = wiring, sensors, name, f"from {name}.read"

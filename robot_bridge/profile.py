@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from curriculum.errors import InputError, choose
+from curriculum.own_code import own_class
 from curriculum.settings import Settings, merged, parse, read_yaml
 from curriculum.space import Array
 from robot_bridge.hil.thresholds import Thresholds
 from sim.arm import Vector, from_rpy, transform
-from sim.tasks.contract import own_task
 from sim.vision.settings import Vision
 from sim.vision.sight import PATIENCE
 
@@ -30,7 +30,7 @@ def _namespace(name: str) -> str:
 
 
 def _interface(name: str) -> str:
-    if name not in STREAMS and not own_task(name):
+    if name not in STREAMS and not own_class(name):
         raise ValueError(f"Unknown interface {name!r}. Use one of: {', '.join(STREAMS)}, FILE.py:CLASS.")
     return name
 
@@ -141,7 +141,7 @@ class Profile(Settings):
     @classmethod
     def _needs_no_topics(cls, data: Any) -> Any:
         """An arm with a driver class of its own has topics only when it is simulated."""
-        if isinstance(data, dict) and own_task(str(data.get("interface"))):
+        if isinstance(data, dict) and own_class(str(data.get("interface"))):
             return {"state_topic": "joint_states", "controller": "forward_position_controller"} | data
         return data
 
@@ -159,7 +159,7 @@ def load_profile(profile: str | Path, table_height: float = 0.0) -> Profile:
     data: dict[str, Any] = {"extends": str(profile)}
     if str(profile) not in PROFILES and (Path(profile).suffix or Path(profile).is_file()):
         data = read_yaml(Path(profile))
-        if own := own_task(str(data.get("interface"))):
+        if own := own_class(str(data.get("interface"))):
             data["interface"] = f"{(Path(profile).parent / own[0]).absolute()}:{own[1]}"
         if isinstance(camera := data.get("camera"), dict) and isinstance(camera.get("calibration"), str):
             camera["calibration"] = str((Path(profile).parent / Path(camera["calibration"]).expanduser()).absolute())

@@ -4,14 +4,11 @@ import os
 import select
 import sys
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from curriculum.errors import InputError, RobotFault
-from policies.imitation.demos import Shown
-from policies.trial import Adapter, Episode
 from robot_bridge.findings import Finding
 from robot_bridge.fit import against_profile
 from robot_bridge.link import Role, StreamSettings
@@ -19,7 +16,7 @@ from robot_bridge.plant import LivePlant
 from robot_bridge.profile import Profile, load_profile
 from robot_bridge.wiring import SIM_NAMESPACE, Wiring
 from sealegs.console import say
-from sealegs.demonstrations import read_demos
+from sealegs.demonstrations import showing
 from sealegs.run_folder import Stored, output_path
 from sim.tasks.base import Task
 from sim.vision.settings import Vision
@@ -39,19 +36,13 @@ class Target:
     """What can be told without the arm."""
     stamp: str
     """The time, for the names of the files that it leaves."""
-    demos: Sequence[Episode] = ()
-    """What the policy is shown."""
 
     @property
     def kind(self) -> str:
         return "SIMULATED" if self.settings.sim_namespace else "REAL"
 
     def showing(self, demo: str | Path | None) -> "Target":
-        return self if demo is None else replace(self, demos=read_demos(self.stored, demo, self.settings.profile))
-
-    def adapter(self) -> Adapter:
-        adapter = self.stored.policy.adapter(alone=True)
-        return Shown(adapter, lambda: self.demos) if self.demos else adapter
+        return replace(self, stored=showing(self.stored, demo, self.settings.profile))
 
     def beside(self, folder: str, suffix: str) -> Path:
         """A new file's place: in that folder of the run, or in one named after a lone policy file."""

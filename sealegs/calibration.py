@@ -70,6 +70,7 @@ def calibrate(
     states: str | None = None,
     commands: str | None = None,
     task: str | None = None,
+    algo: str | None = None,
     quiet: bool = False,
 ) -> Calibrated:
     """Fit the task's parameters to a recording, and make the new run `out`, which `train` can resume for this arm.
@@ -77,8 +78,9 @@ def calibrate(
     For a bag or a CSV file of another's making, `profile` gives the driver's names, signs and offsets, and `states`
     and `commands` choose among a bag's topics.
     """
-    stored, folder = Stored.open(run, task), RunFolder(out)
+    stored, folder = Stored.open(run, task, algo), RunFolder(out)
     folder.refuse_if_used()
+    stored.named_algo()
     (_, rig), space, header = stored.world.set_up(), stored.world.space({}), stored.policy.header
     wiring = Wiring(load_profile(profile or "sim", rig.scene.table.height), rig, "")
     with progress("Calibrating", quiet) as show:

@@ -78,7 +78,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--q": {"type": float, "nargs": "+", "metavar": "V", "help": "joint positions, base to tip (default: zeros)"},
     "--draw": {"metavar": "FILE", "help": "save a picture of the arm in its scene"},
     "--task": {"help": "a name from `sealegs list`, FILE.py:CLASS or gym:ID"},
-    "--algo": {"help": "the learner (default: the best for the task)"},
+    "--algo": {"help": "a name from `sealegs list`, or FILE.py:CLASS (default: the best for the task)"},
     "--curriculum": {"help": "how the ranges move (default: adr)"},
     "--vision": {"help": "how the object's pose is found: none, markers or rcan"},
     "--seed": {"type": whole_number, "help": "default: 0"},
@@ -100,7 +100,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--no-controllers": {"action": "store_false", "dest": "controllers", "help": "be bare hardware for ros2_control"},
     "--speed": {"type": float, "metavar": "F", "help": "a share of full speed (default: 1; 0.25 for a real `track`)"},
     "--frozen": {"action": "store_true", "help": "keep to what the policy file has learned: do not explore or adapt"},
-    "--demo": {"metavar": "FILE", "help": "a recording for a `mil` policy to imitate"},
+    "--demo": {"metavar": "FILE", "help": "a recording for a `mil` or `pemirl` policy to imitate"},
+    "--demos": _named(str, "FILE", "recordings for `pemirl` to learn from (default: the task's expert)"),
     "--serve": {"action": "store_true", "help": "hold still, and take goals from ROS topics"},
     "--dry-run": {"action": "store_true", "help": "check and preview, and publish nothing"},
     "--record": {"metavar": "FILE", "help": "the MCAP recording (default: in RUN/recordings)"},
@@ -181,12 +182,12 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
         _train,
         "meta-train a policy in simulation",
         "--out! --robot --tip --xacro-arg --package --task --algo --curriculum --vision --seed "
-        "--steps --minutes --config --profile --resume",
+        "--steps --minutes --config --profile --demos --resume",
     ),
     "eval": (
         _scoring("evaluate"),
         "score a policy in simulation",
-        "run --engine --trials --episodes --seed --set --task --waypoints --frozen --vision --demo "
+        "run --engine --trials --episodes --seed --set --task --algo --waypoints --frozen --vision --demo "
         "--video --sweep --plot",
     ),
     "simulate": (
@@ -203,8 +204,8 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "deploy": (
         _scoring("deploy"),
         "run a policy on an arm",
-        "run --profile! --sim --episodes --trials --seed --task --waypoints --speed --serve --dry-run --frozen --demo "
-        "--record --yes --enable-service",
+        "run --profile! --sim --episodes --trials --seed --task --algo --waypoints --speed --serve --dry-run --frozen "
+        "--demo --record --yes --enable-service",
     ),
     "excite": (
         _excite,
@@ -214,12 +215,12 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "calibrate": (
         _scoring("calibrate"),
         "fit the simulator to a recording, and make a run to fine-tune",
-        "run recording --out! --profile --states --commands --task",
+        "run recording --out! --profile --states --commands --task --algo",
     ),
     "hil": (
         _judging("hil"),
         "run hardware-in-the-loop tests on an arm",
-        "run --profile! --sim --only --baseline --junit --trials --speed --task --record --yes --enable-service",
+        "run --profile! --sim --only --baseline --junit --trials --speed --task --algo --record --yes --enable-service",
     ),
     "camera print": (_print, "write the markers and the board as a PDF", "run --out! --task"),
     "camera lens": (_scoring("calibrate_lens"), "fit the lens to views of the board", "--profile --images --out"),

@@ -9,14 +9,14 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 from pydantic_core import to_jsonable_python
 
 from curriculum.errors import InputError
+from curriculum.own_code import own_class, same_class
 from curriculum.registry import CurriculumSettings
 from curriculum.settings import merged, parse, read_yaml
 from curriculum.space import Ranges
-from policies.learners import BY_GRADIENT
+from policies.learners import learner_class
 from robot_bridge.processes import fetch_description
 from sim.description.built_in import BUILT_IN
 from sim.description.settings import is_topic
-from sim.tasks.contract import own_task, same_task
 from sim.vision.settings import POSE_PARAMETERS
 from sim.world import WorldSettings, entry
 
@@ -35,6 +35,8 @@ class Config(CurriculumSettings, WorldSettings):
     ranges: Ranges = Field(default_factory=dict)
     inherited_ranges: Ranges = Field(default_factory=dict)
     """Of a run that began with another's weights: the ranges by which those know the true parameters."""
+    demos: tuple[str, ...] = ()
+    """Recordings, for a learner that trains on demonstrations."""
     learner: dict[str, Any] = Field(default_factory=dict)
     rcan: dict[str, Any] = Field(default_factory=dict)
 
@@ -78,15 +80,17 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
         config = config.model_copy(update={"curriculum": task.curriculum})
     if config.minutes is None:
         defaults["steps"] = task.steps
-    if (config.algo or task.algo) in BY_GRADIENT:
-        defaults |= task.by_gradient
-        config = config.model_copy(update={"learner": defaults.get("learner", {}) | config.learner})
+    algo = config.algo or task.algo
+    kind = learner_class(algo)
+    defaults |= kind.usual(defaults["slots"], defaults["episodes"])
+    defaults = merged(merged(defaults, task.tuned.get(kind.family, {})), task.tuned.get(algo, {}))
+    config = config.model_copy(update={"learner": merged(defaults.pop("learner", {}), config.learner)})
     if config.vision != "none":
         faults = {each.name: (each.low, each.high) for each in POSE_PARAMETERS}
         config = config.model_copy(update={"ranges": faults | config.ranges})
     config = config.model_copy(update={k: v for k, v in defaults.items() if getattr(config, k) is None})
     for key, value in stored or ():
-        if key == "task" and same_task(config.chosen_task, value):
+        if key in ("task", "algo") and same_class(getattr(config, key), value):
             continue
         # As JSON, in which a tuple and a list are the same.
         if key not in BUDGET and to_jsonable_python(getattr(config, key)) != to_jsonable_python(value):
@@ -114,6 +118,9 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         settings["robot"] = absolute(settings["robot"])
     if "packages" in settings:
         settings["packages"] = {name: absolute(path) for name, path in settings["packages"].items()}
-    if own := own_task(settings.get("task", "")):
-        settings["task"] = f"{absolute(own[0])}:{own[1]}"
+    for key in ("task", "algo"):
+        if own := own_class(settings.get(key, "")):
+            settings[key] = f"{absolute(own[0])}:{own[1]}"
+    if "demos" in settings:
+        settings["demos"] = [absolute(path) for path in settings["demos"]]
     return settings

@@ -1,6 +1,6 @@
 """`--demo`: show a policy a recording, or in simulation the task's expert."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count, pairwise
 from pathlib import Path
 
@@ -17,20 +17,21 @@ from robot_bridge.wiring import Wiring
 from sealegs.run_folder import Stored
 from sim.envs.arm import onlooker
 from sim.rig import CONTROL_PERIOD
+from sim.world import World
 
+IMITATORS = ("imitation", "reward")
+"""The kinds of adapter that take demonstrations."""
 MOST_DEMOS = 5
 LONGEST = 3
 """Episodes' lengths that a recording with no episodes of its own may last."""
 
 
-def read_demos(stored: Stored, path: str | Path, profile: Profile | None = None) -> list[Episode]:
-    """The last few episodes of one of our recordings, or the whole of any other."""
+def read_demos(world: World, path: str | Path, profile: Profile | None = None) -> list[Episode]:
+    """The episodes of one of our recordings, or the whole of any other."""
     # Only now, because its libraries are slow to load.
     from robot_bridge.motions import read_motion
 
-    if stored.policy.header.adapter != "imitation":
-        raise InputError(f"`{stored.policy.header.algo}` takes no demonstration. Leave --demo out, or train `mil`.")
-    (task, rig), path = stored.world.set_up(), Path(path)
+    (task, rig), path = world.set_up(), Path(path)
     motion = read_motion(path, Wiring(profile or load_profile("sim", rig.scene.table.height), rig, ""))
     if rig.scene.object and not len(motion.poses.times):
         raise InputError(f"{path} has no poses of the object. Give a recording from `sealegs deploy`.")
@@ -50,7 +51,7 @@ def read_demos(stored: Stored, path: str | Path, profile: Profile | None = None)
         spans = [(first, last)]
 
     demos = []
-    for start, end in spans[-MOST_DEMOS:]:
+    for start, end in spans:
         times = np.arange(start, end, CONTROL_PERIOD)
         # Commands trail their targets by half a period.
         q, sent = motion.states.at(times), motion.commands.at(times + CONTROL_PERIOD / 2)
@@ -59,13 +60,25 @@ def read_demos(stored: Stored, path: str | Path, profile: Profile | None = None)
     return demos
 
 
-def shown(stored: Stored, env: MetaEnv, demos: Sequence[Episode], seed: int) -> tuple[Adapter, str]:
+def showing(stored: Stored, path: str | Path | None, profile: Profile | None = None) -> Stored:
+    """With a policy whose trials begin from what it makes of a recording."""
+    if path is None:
+        return stored
+    if stored.policy.header.adapter not in IMITATORS:
+        algo = stored.policy.header.algo
+        raise InputError(f"`{algo}` takes no demonstration. Leave --demo out, or train `mil` or `pemirl`.")
+    demos, adapter = read_demos(stored.world, path, profile), stored.adapter()
+    adapter.reset(1, demos[-MOST_DEMOS:])
+    return replace(stored, policy=stored.policy.adapted(adapter.state(), 0))
+
+
+def shown(stored: Stored, env: MetaEnv, seed: int) -> tuple[Adapter, str]:
     """The policy's adapter for simulated trials, and a few words on what it is shown."""
-    adapter, trials = stored.policy.adapter(), count(1)
-    if stored.policy.header.adapter != "imitation" or (stored.policy.header.adapted_episodes and not demos):
+    adapter, trials = stored.adapter(), count(1)
+    if stored.policy.header.adapter not in IMITATORS:
         return adapter, ""
-    if demos:
-        return Shown(adapter, lambda: demos), ", shown a recording"
+    if stored.policy.learned:
+        return adapter, ", shown a recording"
     if not env.has_expert:
         return adapter, ", shown nothing"
 

@@ -25,6 +25,7 @@ def deploy(
     trials: int | None = None,
     seed: int = 0,
     task: str | None = None,
+    algo: str | None = None,
     waypoints: WaypointSource = None,
     speed: float | None = None,
     serve: bool = False,
@@ -40,11 +41,12 @@ def deploy(
 
     `sim`, or the profile `sim`, aims at the simulated arm. Without `yes` or `enable_service`, the operator is
     asked first. With `serve` the goals come from ROS topics, until the call is interrupted. A `frozen` policy
-    keeps to what its file has learned, and neither explores nor adapts. A `mil` policy imitates the recording `demo`.
+    keeps to what its file has learned, and neither explores nor adapts. A `mil` or `pemirl` policy imitates the
+    recording `demo`.
     """
     if serve and any(option is not None for option in (episodes, trials, waypoints)):
         raise InputError("With --serve the goals come from topics. Leave out --episodes, --trials and --waypoints.")
-    stored, trials = Stored.open(run, task).following(waypoints), 1 if trials is None else trials
+    stored, trials = Stored.open(run, task, algo).following(waypoints), 1 if trials is None else trials
     length = trial_length(stored, trials, episodes, seed)
     role: Role = "look" if dry_run else "serve" if serve else "drive"
     target = aim(stored, profile, namespace_for(profile, sim), role, speed, record).showing(demo)
@@ -72,6 +74,7 @@ def connect(
     profile: str | Path,
     sim: bool = False,
     task: str | None = None,
+    algo: str | None = None,
     speed: float | None = None,
     frozen: bool = False,
     demo: str | Path | None = None,
@@ -81,7 +84,8 @@ def connect(
     quiet: bool = False,
 ) -> Iterator[Session]:
     """Check an arm as `deploy` does, and hold it still for a `with` block. What it learns there is saved."""
-    target = aim(Stored.open(run, task), profile, namespace_for(profile, sim), "drive", speed, record).showing(demo)
+    stored = Stored.open(run, task, algo)
+    target = aim(stored, profile, namespace_for(profile, sim), "drive", speed, record).showing(demo)
     with open_session(target, Consent(yes, enable_service), quiet, frozen=frozen) as session:
         try:
             yield session
@@ -95,7 +99,5 @@ def _dry_run(target: Target, trials: int, episodes: int, seed: int, frozen: bool
 
     with open_plant(target, None, quiet):
         say("It is a dry run, so nothing was published. These scores are from simulation.", quiet)
-    scores = measure_in_simulation(
-        target.stored, "mujoco", trials, episodes, seed, {}, True, frozen=frozen, demos=target.demos
-    ).scores
+    scores = measure_in_simulation(target.stored, "mujoco", trials, episodes, seed, {}, True, frozen=frozen).scores
     return replace(scores, where=f"dry run: {scores.where}")

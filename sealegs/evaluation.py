@@ -10,7 +10,7 @@ from policies.keeping import Frozen
 from policies.threads import one_torch_thread
 from policies.trial import Episode
 from sealegs.console import progress
-from sealegs.demonstrations import read_demos, shown
+from sealegs.demonstrations import showing, shown
 from sealegs.run_folder import Stored, WaypointSource, output_path
 from sealegs.scores import RECORDED_TRIALS, Measurement, Scores, measure, trial_length
 from sealegs.sweep import Grid
@@ -33,6 +33,7 @@ def evaluate(
     seed: int = 0,
     set: Mapping[str, float] | None = None,
     task: str | None = None,
+    algo: str | None = None,
     waypoints: WaypointSource = None,
     frozen: bool = False,
     vision: str | None = None,
@@ -47,13 +48,13 @@ def evaluate(
     A trial is `episodes` episodes on one draw. A run folder keeps the result for its report.
     A `frozen` policy keeps to what its file has learned, and neither explores nor adapts.
     A policy that was trained for a camera is scored on a simulated one, unless `vision` names another way to see.
-    A `mil` policy is shown the recording `demo`, or else the task's expert on each trial's draw.
+    A `mil` or `pemirl` policy is shown the recording `demo`, or else the task's expert on each trial's draw.
     There are 200 `trials` by default, or with a camera 20.
     `video` shows the first trials. `sweep` has one or two of `NAME` or `NAME=LOW:HIGH`: the trials are
     then spread over a grid of their values, and `plot` shows where the policy fails.
     """
-    stored = Stored.open(run, task).following(waypoints)
-    seeing, demos = stored.vision(vision), [] if demo is None else read_demos(stored, demo)
+    stored = Stored.open(run, task, algo).following(waypoints)
+    seeing = stored.vision(vision)
     if trials is None:
         trials = TRIALS if seeing == "none" else CAMERA_TRIALS
     grid = Grid.parse([sweep] if isinstance(sweep, str) else sweep, set or {})
@@ -68,7 +69,7 @@ def evaluate(
         raise InputError("A plot shows a sweep. Give --sweep NAME, or leave --plot out.")
 
     measurement = measure_in_simulation(
-        stored, engine, trials, episodes, seed, set or {}, quiet, grid=grid, frozen=frozen, vision=seeing, demos=demos
+        showing(stored, demo), engine, trials, episodes, seed, set or {}, quiet, grid=grid, frozen=frozen, vision=seeing
     )
     if measurement.scores.sweep:
         from sealegs.reporting.plots import save_sweep
@@ -97,7 +98,6 @@ def measure_in_simulation(
     grid: Grid | None = None,
     frozen: bool = False,
     vision: Vision = "none",
-    demos: Sequence[Episode] = (),
 ) -> Measurement:
     choose("engine", engine, ENGINES)
     length, world = trial_length(stored, trials, episodes, seed), stored.world
@@ -119,7 +119,7 @@ def measure_in_simulation(
             show((done + min(count, trials - done) * (index + 1) / length) / trials, where)
 
         stored.policy.check_fit(env)
-        adapter, what = shown(stored, env, demos, seed)
+        adapter, what = shown(stored, env, seed)
         return measure(
             env,
             Frozen(adapter) if frozen else adapter,

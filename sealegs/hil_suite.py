@@ -35,6 +35,7 @@ def hil(
     trials: int = 2,
     speed: float | None = None,
     task: str | None = None,
+    algo: str | None = None,
     record: str | Path | None = None,
     yes: bool = False,
     enable_service: bool = False,
@@ -48,7 +49,7 @@ def hil(
         choose("check", name, {each: each for each in CHECKS}) for name in ([only] if isinstance(only, str) else only)
     ]
     names = [name for name in CHECKS if name in (wanted or CHECKS)]
-    stored = Stored.open(run, task)
+    stored = Stored.open(run, task, algo)
     episodes = trial_length(stored, trials, None, 0)
     target = aim(stored, profile, namespace_for(profile, sim), "drive", speed, record)
     earlier = earlier_figures(baseline) if baseline else {}

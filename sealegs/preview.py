@@ -18,7 +18,7 @@ TRIALS, STEPS = 8, 4000
 def rehearsal(target: Target) -> list[tuple[Array, float]]:
     """The policy's episodes on simulated arms: each one's joints (T, J), and the seconds from row to row."""
     world, policy, rng = target.stored.world, target.stored.policy, np.random.default_rng(0)
-    space, adapter, paths = world.space({}), target.adapter(), list[Array]()
+    space, adapter, paths = world.space({}), target.stored.adapter(alone=True), list[Array]()
     with closing(world.make_env(space, 1)) as env:
         policy.check_fit(env)
         # The ends of the ranges first, where the arm has to move fastest.

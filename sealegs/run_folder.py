@@ -10,10 +10,14 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from curriculum.errors import InputError, choose
+from curriculum.meta_env import MetaEnv
+from curriculum.own_code import own_class, same_class
 from curriculum.settings import Settings, parse, read_yaml
-from policies.file import Policy
+from curriculum.space import Ranges
+from policies.file import OWN, Policy
+from policies.learners import learner_class
+from policies.trial import Adapter
 from sim.arm import Vector
-from sim.tasks.contract import own_task, same_task
 from sim.vision.settings import VISIONS, Vision, require_suitable
 from sim.world import World
 
@@ -29,6 +33,13 @@ def read_waypoints(source: str | Path | Sequence[Sequence[float]]) -> tuple[Vect
     if isinstance(source, str | Path):
         return parse(Waypoints, read_yaml(Path(source)), str(source)).waypoints
     return parse(Waypoints, {"waypoints": list(source)}, "").waypoints
+
+
+def require_named(stored: str, given: str | None) -> str:
+    """The learner to load, where a file names `stored` and the user `given`."""
+    if own_class(stored) and given is None:
+        raise InputError(f"This policy's learner runs Python code. If you trust it, name it again: --algo {stored}")
+    return given or stored
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -99,27 +110,48 @@ class Stored:
     folder: RunFolder | None
     path: Path
     """The policy file."""
+    algo: str | None = None
+    """The user's own learner, where the user has named it."""
 
     @classmethod
-    def open(cls, run: str | Path, task: str | None = None, to_run: bool = True) -> "Stored":
-        """`task` repeats the name of a task that runs code, which a file alone may not ask for."""
+    def open(cls, run: str | Path, task: str | None = None, algo: str | None = None, to_run: bool = True) -> "Stored":
+        """`task` and `algo` repeat the names of what runs code, which a file alone may not ask for."""
         folder = RunFolder(run) if Path(run).is_dir() else None
         path = folder.policy if folder else Path(run)
         if not path.is_file():
             raise InputError(f"There is no policy at {path}. Give a run folder or a policy file from `sealegs train`.")
         policy = Policy.load(path)
         world = parse(World, policy.header.world, str(path))
-        if task is not None:
-            if not same_task(task, world.task):
+        for flag, given, trained in (("task", task, world.task), ("algo", algo, policy.header.algo)):
+            if given is not None and not same_class(given, trained):
                 raise InputError(
-                    f"{path} was trained on {world.task}, not {task}. Leave --task out, or repeat that name."
+                    f"{path} was trained with {trained}, not {given}. Leave --{flag} out, or repeat that name."
                 )
-            own = own_task(task)
+        if task is not None:
+            own = own_class(task)
             # Absolute, because the simulated arm runs in another folder.
             world = world.model_copy(update={"task": f"{own[0].absolute()}:{own[1]}" if own else task})
         elif to_run:
             world.require_inert()
-        return cls(policy, world, folder, path)
+        return cls(policy, world, folder, path, algo)
+
+    @property
+    def runnable(self) -> bool:
+        """Without running code that the user has not named."""
+        return not self.world.runs_code and self.policy.header.adapter != OWN
+
+    def named_algo(self) -> str:
+        return require_named(self.policy.header.algo, self.algo)
+
+    def adapter(self, alone: bool = False) -> Adapter:
+        own = None
+        if self.policy.header.adapter == OWN and not (own := learner_class(self.named_algo()).adapter_class):
+            raise InputError(f"The learner {self.named_algo()} has no `adapter_class`. Set it to its adapter's class.")
+
+        def simulator(ranges: Ranges, count: int) -> MetaEnv:
+            return self.world.make_env(self.world.space(self.policy.header.trained_ranges | ranges), count)
+
+        return self.policy.adapter(alone, own, simulator)
 
     def vision(self, name: str | None = None) -> Vision:
         """The policy's own way to see, unless another is named."""

@@ -111,7 +111,7 @@ class Runner:
     def _account(self, draws: Draws, phase: str, iteration: Iteration) -> dict[str, float]:
         """Tell the curriculum how the trials went, and make the history's row."""
         trial = iteration.trial
-        sound = unblown(trial)
+        sound = unblown(trial) & iteration.given
         row = {
             "steps": self.total("steps") + iteration.other_steps + sum(int(episode.live.sum()) for episode in trial),
             "blown": self.total("blown") + sum(int(episode.blown.sum()) for episode in trial),

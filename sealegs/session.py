@@ -40,7 +40,7 @@ class Session:
         self._target, self._plant, self._quiet, policy = target, plant, quiet, target.stored.policy
         self._env = ArmEnv(plant.task, plant.rig, target.stored.world.space({}), plant)
         policy.check_fit(self._env)
-        adapter = target.adapter()
+        adapter = target.stored.adapter(alone=True)
         self._adapter = Frozen(adapter) if frozen else Careful(adapter, plant.misleading, self._tell)
         self._adapter.reset(1)
         self._episodes: deque[Episode] = deque(maxlen=policy.header.episodes)

@@ -1,11 +1,11 @@
 """`sealegs train`."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import TYPE_CHECKING, Any
 
 import torch
 import yaml
@@ -22,7 +22,8 @@ from robot_bridge.profile import Profile, load_profile
 from robot_bridge.wiring import JointNames
 from sealegs.config import Config, ConfigSource, published_description, resolve
 from sealegs.console import progress, say
-from sealegs.run_folder import RunFolder, Stored, write_whole
+from sealegs.demonstrations import read_demos
+from sealegs.run_folder import RunFolder, Stored, require_named, write_whole
 from sealegs.runner import Runner
 from sim.world import World, entry
 
@@ -59,6 +60,7 @@ def train(
     minutes: float | None = None,
     config: ConfigSource = None,
     profile: str | Path | None = None,
+    demos: Sequence[str | Path] | None = None,
     resume: bool = False,
     quiet: bool = False,
 ) -> Trained:
@@ -66,7 +68,7 @@ def train(
 
     `config` is a YAML file or a mapping, and the other arguments override it. `steps` or `minutes`
     is the budget of the whole run, what it has already spent included. A `profile` sets the table's
-    height, and lowers the joints' limits to its own.
+    height, and lowers the joints' limits to its own. `demos` are recordings for `pemirl` to learn from.
     """
     folder, stored = RunFolder(out), None
     if not resume:
@@ -75,10 +77,11 @@ def train(
         raise InputError("A run keeps the table and the limits that it began with. Leave --profile out.")
     elif folder.config.is_file():
         stored = parse(Config, read_yaml(folder.config), str(folder.config))
+        require_named(stored.algo or "", algo)
     else:
         raise InputError(f"There is no run to resume in {out}. Check the path, or start one without --resume.")
     flags: dict[str, Any] = dict(robot=robot, tip=tip, xacro_args=xacro_args, packages=packages, task=task, algo=algo)
-    flags |= dict(curriculum=curriculum, vision=vision, seed=seed, steps=steps, minutes=minutes)
+    flags |= dict(curriculum=curriculum, vision=vision, seed=seed, steps=steps, minutes=minutes, demos=demos)
     settings = resolve(config, flags, stored)
     new = not (resume and folder.policy.exists())
     text = published_description(settings) if new else None
@@ -108,13 +111,14 @@ def train(
 def branch(stored: Stored, folder: RunFolder, ranges: Ranges) -> None:
     """Make a run that has trained for no steps, but begins from `stored`'s weights. It draws evenly from `ranges`."""
     header, old, world = stored.policy.header, stored.folder, stored.world
+    algo = stored.named_algo()
     whole = old is not None and old.config.is_file() and old.checkpoint.is_file()
     if old and whole:
-        settings = parse(Config, read_yaml(old.config), str(old.config))
+        settings = parse(Config, read_yaml(old.config), str(old.config)).model_copy(update={"algo": algo})
     else:
-        known = get_type_hints(learner_class(header.algo))["settings"].model_fields
+        known = learner_class(algo).settings_class.model_fields
         sizes = {key: value for key, value in header.network.items() if key in known and (value or key != "memory")}
-        settings = resolve({"algo": header.algo, "task": world.task, "episodes": header.episodes, "learner": sizes}, {})
+        settings = resolve({"algo": algo, "task": world.task, "episodes": header.episodes, "learner": sizes}, {})
         settings = settings.model_copy(update={"robot": world.arm and world.arm.name})
     faults = {name: ends for name, ends in header.configured_ranges.items() if name.startswith("pose.")}
     # The camera is as it was, so its networks train no further.
@@ -145,6 +149,9 @@ def _runner(folder: RunFolder, settings: Config, world: World, parts: "list[Part
     schedule = make_curriculum(space, settings, kind.adapts and settings.episodes > 1)
     with one_torch_thread(), closing(world.make_env(space, settings.slots)) as env:
         env.inherited = space.with_ranges(settings.inherited_ranges) if settings.inherited_ranges else None
+        if settings.demos and not kind.reads_demos:
+            raise InputError(f"`{settings.algo}` does not train on recordings. Leave --demos out, or train `pemirl`.")
+        env.demos = [demo for path in settings.demos for demo in read_demos(world, path)]
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(derive(Stream.WEIGHTS, settings.seed))
             learner = kind(env, settings.episodes, settings.learner)

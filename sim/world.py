@@ -9,21 +9,23 @@ from pydantic import Field
 
 from curriculum.errors import InputError, choose
 from curriculum.meta_env import MetaEnv
+from curriculum.own_code import blamed, own_class
 from curriculum.settings import Settings
 from curriculum.space import Parameter, Ranges, Space
 from sim.arm import Arm, Vector
 from sim.description.settings import Robot
 from sim.envs.arm import ArmEnv
-from sim.envs.bandit import Bandit
+from sim.envs.bandit import Bandit, Informative
+from sim.envs.chain import Chain
 from sim.envs.gym import GymEnv, GymSettings
 from sim.envs.pointing import Pointing
-from sim.envs.points import Corners, Navigation, Semicircle
+from sim.envs.points import Corners, Heading, Maze, Navigation, Room, Semicircle
 from sim.planning import plan
 from sim.plant import SimulatedPlant
 from sim.rig import CONTROL_PERIOD, TASK_PARAMETERS, Rig, arm_parameters
 from sim.scene import Layout, Scene, SceneSettings
 from sim.tasks.base import Task
-from sim.tasks.contract import blamed, load_task, own_task
+from sim.tasks.contract import load_task
 from sim.tasks.pick import Pick
 from sim.tasks.push import Push
 from sim.tasks.slide import Slide
@@ -46,25 +48,25 @@ class Entry:
     slots: int
     steps: int
     arm_task: type[Task] | None = None
-    env: type[Bandit | Navigation | Pointing] = Bandit
+    env: type[Bandit | Chain | Informative | Navigation | Pointing] = Bandit
     """For a task without an arm."""
     curriculum: str | None = None
     """Where the usual one would mislead. On `pointing`, a narrow range makes the demonstration needless."""
-    by_gradient: Mapping[str, Any] = field(default_factory=lambda: {"episodes": 11})
-    """What differs for a learner that adapts by gradient steps, as keys of a config."""
+    tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """What differs for a learner, by its name or its family's, as keys of a config."""
 
 
-STRIKES = {"episodes": 11, "slots": 512, "learner": {"noise_floor": 0.1}}
+STRIKES = {"gradient": {"slots": 512, "learner": {"noise_floor": 0.1}}}
 WANDERS = {"rollouts": 20, "mirrored": False, "spread": 0.6, "shrink": 0.8, "earlier": 1.0, "rate_learning_rate": 0.02}
 
 
 def _point(algo: str, env: type[Navigation], steps: int, slots: int, **learner: float) -> Entry:
-    by_gradient = {"episodes": 61, "learner": WANDERS | learner}
-    return Entry(algo, episodes=4, slots=slots, steps=steps, env=env, by_gradient=by_gradient)
+    tuned = {"gradient": {"episodes": 61, "learner": WANDERS | learner}}
+    return Entry(algo, episodes=4, slots=slots, steps=steps, env=env, tuned=tuned)
 
 
 TASKS = {
-    "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide, by_gradient=STRIKES),
+    "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide, tuned=STRIKES),
     "track": Entry("guided", episodes=3, slots=128, steps=4_000_000, arm_task=Track),
     "push": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Push),
     "pick": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Pick),
@@ -77,6 +79,11 @@ TASKS = {
     "semicircle": _point(
         "maesn", Semicircle, 5_000_000, 200, spread=1.3, shrink=0.55, earlier=0.3, learning_rate=0.01, discount=0.9
     ),
+    "informative": Entry("lstm-a2c", 1, 512, 3_000_000, env=Informative, curriculum="uniform"),
+    "chain": Entry("nec", 3, 64, 50_000, env=Chain, curriculum="uniform"),
+    "heading": Entry("epg", 3, 512, 3_000_000, env=Heading, curriculum="uniform"),
+    "room": Entry("carml", 2, 128, 3_000_000, env=Room, curriculum="uniform"),
+    "maze": Entry("pemirl", 1, 256, 2_000_000, env=Maze, curriculum="uniform"),
 }
 GYM_ENTRY = Entry("rl2", episodes=2, slots=16, steps=500_000)
 OWN_ENTRY = Entry("guided", episodes=3, slots=128, steps=3_000_000)
@@ -85,12 +92,12 @@ OWN_ENTRY = Entry("guided", episodes=3, slots=128, steps=3_000_000)
 def entry(task: str) -> Entry:
     if task.startswith(GYM):
         return GYM_ENTRY
-    return OWN_ENTRY if own_task(task) else choose("task", task, TASKS, also=f"{GYM}ID, FILE.py:CLASS")
+    return OWN_ENTRY if own_class(task) else choose("task", task, TASKS, also=f"{GYM}ID, FILE.py:CLASS")
 
 
 def task_class(task: str) -> type[Task] | None:
     """None for a task without an arm. For a user's own task, this runs its file."""
-    own = own_task(task)
+    own = own_class(task)
     return load_task(*own) if own else entry(task).arm_task
 
 
@@ -151,7 +158,7 @@ class World(Settings):
         name, kind = settings.chosen_task, task_class(settings.chosen_task)
         if kind is None:
             raise InputError(f"The task {name} has no arm. Choose an arm task.")
-        with blamed(name):
+        with blamed(f"task {name}"):
             fitted = plan(kind, name, arm, settings.scene, settings.layout)
         for note in fitted.notes:
             tell(note)

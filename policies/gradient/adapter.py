@@ -1,7 +1,7 @@
 """The adapter of the gradient-based learners."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 from curriculum.settings import parse
 from curriculum.space import Array
 from policies.gradient.inner import Batch, Rollouts, adapt, descend
-from policies.gradient.network import Plan, Plastic
+from policies.gradient.network import Plastic
 from policies.networks import load_weights
 from policies.threads import one_torch_thread
 from policies.trial import PENDING, Episode
@@ -23,6 +23,7 @@ class GradientAdapter:
     """
 
     kind = "gradient"
+    policy_class: ClassVar[type[Plastic]] = Plastic
 
     def __init__(self, policy: Plastic, seed: int = 0, together: bool = False, jitter: float = 0.0) -> None:
         """The last two are for training. `together` runs each step's episodes side by side, and lets the last ones
@@ -31,7 +32,7 @@ class GradientAdapter:
 
     @classmethod
     def restore(cls, network: dict[str, Any], tensors: dict[str, Array]) -> "GradientAdapter":
-        policy = Plastic(parse(Plan, network, "The policy's network"))
+        policy = cls.policy_class(parse(cls.policy_class.plan_class, network, "The policy's network"))
         load_weights(policy, tensors)
         # The first use of torch.func takes over a second, for which the arm should not wait.
         descend(torch.sum, torch.zeros(1), 0.0)
@@ -120,8 +121,13 @@ class GradientAdapter:
         else:
             rollouts, each = Rollouts(*(_side_by_side(parts, rows) for parts in zip(*self.rollouts, strict=True))), 1
         with torch.no_grad(), one_torch_thread():
-            adapted = adapt(self.policy, torch.from_numpy(self._adapted[rows[::each]]), Batch.of(plan, rollouts), stage)
-        self._adapted[rows], self._stage[rows] = adapted.numpy().repeat(each, 0), stage + 1
+            self._descend(rollouts, stage, rows, each)
+        self._stage[rows] = stage + 1
+
+    def _descend(self, rollouts: Rollouts, stage: int, rows: Array, each: int) -> None:
+        """`each` of the `rows` in a row are one task's."""
+        start, batch = torch.from_numpy(self._adapted[rows[::each]]), Batch.of(self.policy.plan, rollouts)
+        self._adapted[rows] = adapt(self.policy, start, batch, stage).numpy().repeat(each, 0)
 
 
 def _side_by_side(arrays: Sequence[Array], rows: Array) -> Array:

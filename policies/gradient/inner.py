@@ -27,6 +27,10 @@ class Rollouts(NamedTuple):
     reward: Array
     deciding: Array
 
+    def earned(self) -> Array:
+        """(T, N): at each decision, the rewards up to the next."""
+        return advantages(self.reward, 0 * self.reward, self.deciding, 0 * self.reward[0], 0.0, 0.0)
+
 
 @dataclass(frozen=True)
 class Batch:

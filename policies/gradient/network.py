@@ -1,7 +1,7 @@
 """A policy of which only a few numbers adapt: its context."""
 
 import math
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import torch
 from pydantic import Field, NonNegativeFloat
@@ -39,6 +39,8 @@ class Plastic(nn.Module):
 
     What adapts is (2, A) a task, from zero: the context, and for a latent one the change in its spread's logarithm.
     """
+
+    plan_class: ClassVar[type[Plan]] = Plan
 
     def __init__(self, plan: Plan, spread: float = 1.0, shrink: float = 1.0) -> None:
         super().__init__()

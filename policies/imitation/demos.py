@@ -15,10 +15,11 @@ Expert = Callable[[Array, Array], Array]
 
 
 class _Demonstrator:
-    def __init__(self, env: MetaEnv, expert: Expert, rng: np.random.Generator) -> None:
+    def __init__(self, env: MetaEnv, expert: Expert, rng: np.random.Generator, slip: float) -> None:
         self._env, self._expert, self.shown, self.answers = env, expert, list[Array](), list[Array]()
         # People and other policies miss too, each in a way of their own.
-        self._slip = env.exploration * rng.random((env.num_envs, 1)) * rng.standard_normal(env.action_space.shape)
+        spread = slip * env.exploration
+        self._slip = spread * rng.random((env.num_envs, 1)) * rng.standard_normal(env.action_space.shape)
 
     def act(self, observation: Array, reward: Array, live: Array, deciding: Array) -> Array:
         answer = self.answers[-1].copy() if self.answers else np.zeros(self._slip.shape, np.float32)
@@ -29,9 +30,9 @@ class _Demonstrator:
         return answer + self._slip
 
 
-def demonstrate(env: MetaEnv, expert: Expert, seed: int) -> tuple[Episode, Episode]:
+def demonstrate(env: MetaEnv, expert: Expert, seed: int, slip: float = 1.0) -> tuple[Episode, Episode]:
     """One episode on the environment's draws, with the actions that the expert meant: as run, and as it is shown."""
-    demonstrator = _Demonstrator(env, expert, np.random.default_rng(seed))
+    demonstrator = _Demonstrator(env, expert, np.random.default_rng(seed), slip)
     episode = replace(run_episode(env, demonstrator, seed), action=np.array(demonstrator.answers))
     return episode, replace(episode, observation=np.array([*demonstrator.shown, demonstrator.shown[-1]]))
 

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
+from gymnasium.spaces import Box
 from torch import nn
 
+from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
-from curriculum.settings import Settings
+from curriculum.settings import Settings, parse
 from curriculum.space import Array, Draws
 from policies.trial import Episode, StorableAdapter
 
@@ -21,6 +23,8 @@ class Iteration:
     metrics: dict[str, float]
     other_steps: int = 0
     """Of the environment, besides the trial's."""
+    given: Array | bool = True
+    """(N,) false for slots that ran on draws of the learner's own choice, of which the curriculum does not hear."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +75,29 @@ class Learner(Trainable, ABC):
     """
 
     env: MetaEnv
-    settings: Settings
+    settings: Any
+    settings_class: ClassVar[type[Settings]] = Settings
+    """What a config's section `learner` is read as."""
+    adapter_class: ClassVar[Any] = None
+    """Of a user's own learner: the class of its adapter, where that is its own too."""
+    family = ""
+    """Tasks bring defaults for some families."""
     adapts = True
+    continuous = False
+    """Whether it needs continuous actions."""
+    reads_demos = False
+    """Whether it trains on `env.demos`, where there are any."""
 
-    def __init__(self, env: MetaEnv, episodes: int, settings: Any) -> None:
+    def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
         super().__init__()
-        self.env = env
+        self.env, self.episodes, self.settings = env, episodes, parse(self.settings_class, settings, "learner")
+        if self.continuous and not isinstance(env.single_action_space, Box):
+            raise InputError("This learner needs continuous actions, and the task has choices. Use `rl2`.")
+
+    @classmethod
+    def usual(cls, slots: int, episodes: int) -> dict[str, int]:
+        """Its own default `slots` and `episodes`, given the task's."""
+        return {}
 
     @abstractmethod
     def recipe(self) -> list[Phase]: ...
@@ -84,6 +105,10 @@ class Learner(Trainable, ABC):
     @abstractmethod
     def adapter(self) -> StorableAdapter:
         """The policy as it would be deployed now."""
+
+    def anneal(self, progress: float) -> None:
+        """Let `settings.learning_rate` fall in a line to nothing."""
+        self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * (1 - progress)
 
     def improve(self, loss: torch.Tensor, policy: nn.Module) -> None:
         """One step of the optimiser, with the policy's gradient clipped."""

@@ -1,16 +1,15 @@
 """What the learners share whose policies adapt by gradient steps."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import torch
-from gymnasium.spaces import Box
 from pydantic import Field, NonNegativeFloat, PositiveFloat
+from torch import nn
 
 from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
-from curriculum.settings import Settings, Share, parse
+from curriculum.settings import Settings, Share
 from policies.gradient.adapter import GradientAdapter
-from policies.gradient.network import Plan, Plastic
 from policies.learners.base import Learner
 
 
@@ -37,36 +36,44 @@ class InnerSettings(Settings):
 
 class ByGradient(Learner):
     settings: InnerSettings
-    settings_class: type[InnerSettings]
+    family, continuous = "gradient", True
+    adapter_class: ClassVar[Any] = GradientAdapter
     latent = False
 
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
         super().__init__(env, episodes, settings)
-        self.settings = s = parse(self.settings_class, settings, "learner")
-        if not isinstance(env.single_action_space, Box):
-            raise InputError("A gradient-based learner needs continuous actions, and this task has choices. Use `rl2`.")
+        s = self.settings
         if episodes <= s.rollouts or env.num_envs % (2 * s.rollouts):
             raise InputError(
                 f"Each inner step takes {s.rollouts} episodes (learner.rollouts). Give more `episodes` than that, "
                 f"and a multiple of {2 * s.rollouts} as `slots`."
             )
         observations, actions = env.signature
-        plan = Plan(
+        kind = self.adapter_class.policy_class
+        plan = kind.plan_class(
             observations=observations,
             actions=actions,
             steps=(episodes - 1) // s.rollouts,
             latent=self.latent,
             discount=(1.0 if self.latent else env.discount) if s.discount is None else s.discount,
-            **s.model_dump(include={"width", "rollouts", "mirrored", "inner_rate", "noise_floor"}),
+            **s.model_dump(include=set(kind.plan_class.model_fields) - {"discount"}),
         )
-        self.policy = policy = Plastic(plan, s.spread, s.shrink)
-        groups = list(policy.head.parameters()), [policy.log_rate], [policy.log_spread]
+        self.policy = policy = kind(plan, s.spread, s.shrink)
+        groups = self.weights(), [policy.log_rate], [policy.log_spread]
         self.optimiser = torch.optim.Adam([{"params": group} for group in groups], fused=True)
 
-    def adapter(self) -> GradientAdapter:
-        return GradientAdapter(self.policy)
+    @classmethod
+    def usual(cls, slots: int, episodes: int) -> dict[str, int]:
+        return {"episodes": 11}
 
-    def _anneal(self, progress: float) -> None:
+    def adapter(self) -> GradientAdapter:
+        return self.adapter_class(self.policy)
+
+    def weights(self) -> list[nn.Parameter]:
+        """Those that the outer loop trains, besides the step sizes and the spreads."""
+        return list(self.policy.head.parameters())
+
+    def anneal(self, progress: float) -> None:
         rates = self.settings.learning_rate, self.settings.rate_learning_rate, self.settings.spread_learning_rate
         for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * (1 - progress)

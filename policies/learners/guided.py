@@ -12,7 +12,6 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from curriculum.meta_env import MetaEnv
-from curriculum.settings import parse
 from curriculum.space import Draws
 from policies.learners.base import Iteration, Phase
 from policies.learners.on_policy import Loss, OnPolicy, OnPolicySettings, Steps
@@ -28,9 +27,10 @@ class GuidedSettings(TaughtSettings, OnPolicySettings):
 
 class Guided(OnPolicy):
     settings: GuidedSettings
+    settings_class = GuidedSettings
 
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
-        super().__init__(env, episodes, parse(GuidedSettings, settings, "learner"), remembers=True)
+        super().__init__(env, episodes, settings)
         self.teacher = Teacher(env, self.settings.teacher)
         self.optimiser = self._adam(self.actor)
 

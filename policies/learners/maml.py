@@ -45,7 +45,7 @@ class Stage:
 
 class Maml(ByGradient):
     settings: MamlSettings
-    settings_class: type[MamlSettings] = MamlSettings
+    settings_class = MamlSettings
     likelihood_ratio = False
 
     def recipe(self) -> list[Phase]:
@@ -59,7 +59,7 @@ class Maml(ByGradient):
         parts = [self.stages(adapter.rollouts, part) for part in np.array_split(tasks, s.minibatches) if len(part)]
         if not parts:
             return Iteration(trial, {})
-        self._anneal(progress)
+        self.anneal(progress)
         losses = []
         for index in np.concatenate([rng.permutation(len(parts)) for _ in range(s.epochs)]):
             loss = self.loss(parts[index], self.readapt(parts[index]))

@@ -7,13 +7,10 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
-from curriculum.settings import parse
 from curriculum.space import Array, Draws
 from policies.imitation.adapter import ImitationAdapter
 from policies.imitation.demos import demonstrate
@@ -41,13 +38,12 @@ class MilSettings(TaughtSettings):
 
 class Mil(Learner):
     settings: MilSettings
-    adapts = False
+    settings_class = MilSettings
+    adapts, continuous = False, True
 
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
         super().__init__(env, episodes, settings)
-        self.settings = s = parse(MilSettings, settings, "learner")
-        if not isinstance(env.single_action_space, Box):
-            raise InputError("`mil` needs continuous actions, and this task has choices. Use `rl2`.")
+        s = self.settings
         self.teacher = teacher_for(env, s.expert or ("task" if env.image else "teacher"), s.teacher)
         observations, actions = env.signature
         sizes = {"observations": observations, "actions": actions, "image": env.image, "shown": env.shown_size}
@@ -82,8 +78,8 @@ class Mil(Learner):
         answers, steps = np.zeros_like(own.action), own.observation[:-1]
         answers[own.deciding] = expert(steps[own.deciding], own.deciding.nonzero()[1])
         pairs = [*zip(demos, scored, strict=True), (demos[0], Steps.of(steps, answers, own.deciding))]
-        self.optimiser.param_groups[0]["lr"], losses = s.learning_rate * (1 - progress), []
-        sound = np.flatnonzero(unblown([first, second, own]))
+        self.anneal(progress)
+        losses, sound = [], np.flatnonzero(unblown([first, second, own]))
         for _ in range(s.epochs):
             for pair in pairs:
                 for rows in filter(len, np.array_split(rng.permutation(sound), s.minibatches)):

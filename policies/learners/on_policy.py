@@ -1,7 +1,8 @@
-"""What `rl2`, `dr` and `guided` share: run whole trials, then descend a loss over their decisions."""
+"""What `rl2`, its family and `guided` share: run whole trials, then descend a loss over their decisions."""
 
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,11 +36,12 @@ class OnPolicySettings(Settings):
 
 class OnPolicy(Learner):
     settings: OnPolicySettings
+    remembers = True
 
-    def __init__(self, env: MetaEnv, episodes: int, settings: OnPolicySettings, remembers: bool) -> None:
+    def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
         super().__init__(env, episodes, settings)
-        self.episodes, self.settings = episodes, settings
-        self.actor = Actor(Shape.of(env, settings.width, settings.memory if remembers else 0), env.exploration)
+        s = self.settings
+        self.actor = Actor(Shape.of(env, s.width, s.memory if self.remembers else 0), env.exploration)
 
     def adapter(self) -> MemoryAdapter:
         return MemoryAdapter(self.actor)
@@ -59,7 +61,7 @@ class OnPolicy(Learner):
         loss = self._loss(trial, steps, used, remaining)
         # After the loss has seen the old policy, so that PPO's clipping also covers this change.
         self.actor.normaliser.update(steps.inputs[steps.live & sound])
-        self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * remaining
+        self.anneal(1 - remaining)
         slots, history = sound.nonzero()[:, 0], []
         for _ in range(self.settings.epochs):
             for batch in slots[torch.randperm(len(slots), generator=noise)].chunk(self.settings.minibatches):

@@ -14,7 +14,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
 from curriculum.meta_env import MetaEnv
-from curriculum.settings import Share, parse
+from curriculum.settings import Share
 from curriculum.space import Array
 from policies.learners.base import Phase
 from policies.learners.on_policy import Loss, OnPolicy, OnPolicySettings, Steps
@@ -50,17 +50,26 @@ class Targets:
 
 class Rl2(OnPolicy):
     settings: PpoSettings
+    settings_class = PpoSettings
+    privileged = True
+    """Whether the critic sees the true parameters. If not, its loss also trains the memory."""
 
-    def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any], remembers: bool = True) -> None:
-        super().__init__(env, episodes, parse(PpoSettings, settings, "learner"), remembers)
-        features, width, hidden = self.actor.feature_size, self.settings.width, len(env.space)
+    def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
+        super().__init__(env, episodes, settings)
+        features, width, hidden = self.actor.feature_size, self.settings.width, self._hidden().shape[1]
         self.critic = mlp(features + hidden + 1, width, 2, 0.1)
         self.value_scale = Normaliser(2)
-        self.identifier = mlp(features, width, hidden, 0.1) if remembers and hidden else None
+        self.identifier = mlp(features, width, hidden, 0.1) if self.remembers and hidden else None
         self.optimiser = self._adam(self)
 
     def recipe(self) -> list[Phase]:
         return [Phase("ppo", 1.0, self.iterate)]
+
+    def policy_loss(self, log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor) -> Tensor:
+        return clipped_surrogate(log_prob, old_log_prob, advantage, self.settings.clip)
+
+    def _hidden(self) -> Tensor:
+        return torch.from_numpy(self.env.hidden[:, : None if self.privileged else 0])
 
     def _loss(self, trial: list[Episode], steps: Sequences, used: Tensor, remaining: float) -> Loss:
         s, actions, targets = self.settings, self.actor.actions, self._targets(trial, steps, used)
@@ -68,9 +77,9 @@ class Rl2(OnPolicy):
         def loss(features: Tensor, at: Steps) -> tuple[Tensor, dict[str, Tensor]]:
             output, privileged = self.actor.head(features), targets.privileged[at]
             log_prob = actions.log_prob(output, steps.action[at])
-            value = self.critic(torch.cat([features.detach(), privileged], -1))
+            value = self.critic(torch.cat([features.detach() if self.privileged else features, privileged], -1))
             parts = {
-                "policy": clipped_surrogate(log_prob, targets.log_prob[at], targets.advantage[at], s.clip),
+                "policy": self.policy_loss(log_prob, targets.log_prob[at], targets.advantage[at]),
                 "value": nn.functional.mse_loss(value, targets.value[at]),
                 "entropy": actions.entropy(output).mean(),
                 "kl": (log_prob - targets.log_prob[at]).square().mean() / 2,
@@ -88,7 +97,7 @@ class Rl2(OnPolicy):
         s, slots = self.settings, np.arange(self.env.num_envs)
         features, _ = self.actor.features(steps.inputs)
         left = steps.join([np.full(e.live.shape, len(trial) - 1 - k, np.float32) for k, e in enumerate(trial)])
-        hidden = torch.from_numpy(self.env.hidden).expand(len(left), -1, -1)
+        hidden = self._hidden().expand(len(left), -1, -1)
         privileged = torch.cat([hidden, left[..., None] / len(trial)], -1)
 
         deciding = steps.deciding
@@ -125,7 +134,7 @@ class Rl2(OnPolicy):
 class DomainRandomization(Rl2):
     """No memory, so no adaptation, and nothing to gain from more than one episode on a draw."""
 
-    adapts = False
+    adapts = remembers = False
 
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
-        super().__init__(env, 1, settings, remembers=False)
+        super().__init__(env, 1, settings)

@@ -1,8 +1,5 @@
 """A policy that is trained with the true parameters in its observation, for others to imitate."""
 
-from typing import Any
-
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -10,7 +7,8 @@ from torch import Tensor
 from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings
-from curriculum.space import Array, Draws
+from curriculum.space import Array
+from policies.learners.overlay import Revealed
 from policies.learners.ppo import DomainRandomization, PpoSettings
 
 
@@ -18,32 +16,6 @@ class TaughtSettings(Settings):
     teacher_share: float = Field(default=0.3, gt=0, lt=1)
     """Of the budget."""
     teacher: PpoSettings = PpoSettings()
-
-
-class Revealed(MetaEnv):
-    """An environment with its true parameters at the end of each observation."""
-
-    def __init__(self, env: MetaEnv) -> None:
-        super().__init__(env.space, env.num_envs, env.signature[0] + len(env.space), env.single_action_space)
-        self._env, self.exploration, self.discount = env, env.exploration, env.discount
-        self.inherited = env.inherited
-
-    def set_draws(self, draws: Draws) -> None:
-        super().set_draws(draws)
-        self._env.set_draws(draws)
-
-    def _begin(self, rows: Array, seed: int | None) -> Array:
-        observation, self._inner = self._env.reset(
-            seed=seed, options={"reset_mask": np.isin(range(self.num_envs), rows)}
-        )
-        return np.hstack([observation, self.hidden])
-
-    def _advance(self, actions: Array) -> tuple[Array, Array, Array, Array]:
-        observation, reward, terminated, truncated, self._inner = self._env.step(actions)
-        return np.hstack([observation, self.hidden]), reward, terminated, truncated
-
-    def _info(self) -> dict[str, Any]:
-        return self._inner
 
 
 class Teacher(DomainRandomization):

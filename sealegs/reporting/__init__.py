@@ -36,7 +36,7 @@ def report(run: str | Path, *, quiet: bool = False) -> Path:
     )
     kept = [_read(path) for path in sorted(folder.results.glob("*.json"))] if folder else []
     results = [Measurement.from_json(data) for data in kept if data["policy_steps"] == header.steps]
-    if not results and not stored.world.runs_code:
+    if not results and stored.runnable:
         vision = stored.world.vision
         trials = QUICK_TRIALS if vision == "none" else CAMERA_TRIALS
         results = [measure_in_simulation(stored, "pybullet", trials, None, 0, {}, quiet, vision=vision)]

@@ -35,6 +35,7 @@ class ArmEnv(MetaEnv):
         super().__init__(space, plant.count, observation_size(task, rig), Box(-1, 1, (task.action_size,)))
         self.task, self.rig, self.plant = task, rig, plant
         self.exploration, self.discount = task.exploration, task.discount
+        self.horizon = -(-task.horizon // task.decision_steps)
         self._step = np.zeros(plant.count, int)
         self._tool = np.zeros((plant.count, 3, 4))
         self._action = np.zeros((plant.count, task.action_size))
@@ -50,6 +51,9 @@ class ArmEnv(MetaEnv):
 
     def expert(self, observation: Array, draws: Draws) -> Array | None:
         return self.task.expert(observation, {name: draws[name] for name in draws.names})
+
+    def action_set(self) -> Array:
+        return np.array(self.task.action_set) if self.task.action_set else super().action_set()
 
     def shown(self, observation: Array) -> Array:
         reading = self._reading

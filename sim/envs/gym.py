@@ -32,6 +32,7 @@ class GymEnv(MetaEnv):
         if not self._seen.is_np_flattenable:
             raise InputError(f"{name} observes {self._seen}. Wrap it to give observations of a fixed size.")
         super().__init__(space, count, spaces.flatdim(self._seen), _policy_actions(name, self._acted))
+        self.horizon = (first.spec and first.spec.max_episode_steps) or UNLIMITED_STEPS
         self._threshold = success_threshold(first, settings.success_return)
         self._observation = np.zeros((count, spaces.flatdim(self._seen)), np.float32)
         self._return, self._reported = np.zeros(count), np.full(count, np.nan)

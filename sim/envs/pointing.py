@@ -19,7 +19,7 @@ class Pointing(MetaEnv):
 
     SPACE = Space((Parameter("target.hue", 0, 1),))
     image = (SIDE, SIDE, 3)
-    exploration, discount = 0.1, 0.8
+    exploration, discount, horizon = 0.1, 0.8, HORIZON
 
     def __init__(self, space: Space, count: int) -> None:
         super().__init__(space, count, 3 * SIDE**2 + 2, Box(-1, 1, (2,)))

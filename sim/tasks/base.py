@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -75,6 +75,8 @@ class Task(ABC):
     action_size: ClassVar[int] = 3
     exploration: ClassVar[float] = 0.3
     """The first standard deviation of its actions."""
+    action_set: ClassVar[Sequence[Sequence[float]]] = ()
+    """For a learner that can only choose among actions. By default they move one axis at a time."""
     discount: ClassVar[float] = 0.99
     """From one decision to the next."""
     decision_steps: ClassVar[int] = 1

@@ -50,6 +50,7 @@ class Slide(Task):
     ranges: ClassVar = {"object.friction": FRICTION, "object.mass": (0.07, 0.6)}
     action_size = 2
     exploration = 0.1
+    action_set = tuple((step / 10, 0.0) for step in range(-5, 6))
     decision_steps = HORIZON + 1
     contact = "strike"
     lean = 0.0

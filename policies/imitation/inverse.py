@@ -1,0 +1,140 @@
+"""PEMIRL's networks and its adapter: a reward that is inferred from a demonstration, and a policy retrained on it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from copy import deepcopy
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from curriculum.space import Array, Ranges
+from policies.learners.overlay import Overlay
+from policies.learners.ppo import DomainRandomization
+from policies.memory import CLIP, Shape, Width
+from policies.network_adapter import Form, Network, NetworkAdapter
+from policies.networks import Actor, Normaliser, mlp
+from policies.threads import one_torch_thread
+from policies.trial import Episode, Simulator
+
+DOUBT = 0.1
+"""The standard deviation of a context about the encoder's mean, which lies within -1..1."""
+SLOTS = 256
+Practice = Annotated[int, Field(ge=0, le=100_000_000)]
+
+
+class InverseForm(Form):
+    shown: Annotated[int, Field(ge=1, le=1_000_000)]
+    width: Width
+    context: Width
+    practice: Practice
+    practice_ranges: Ranges
+    entropy: float
+
+
+class Paths(NamedTuple):
+    """N episodes as an onlooker saw them."""
+
+    shown: Tensor
+    """(T + 1, N, S)."""
+    live: Tensor
+    """(T, N)."""
+
+    @classmethod
+    def of(cls, episodes: Sequence[Episode]) -> "Paths":
+        """Side by side, whatever their lengths."""
+        longest = max(len(episode.live) for episode in episodes)
+
+        def joined(arrays: list[Array], length: int) -> Tensor:
+            padded = [np.pad(each, [(0, length - len(each))] + [(0, 0)] * (each.ndim - 1)) for each in arrays]
+            return torch.from_numpy(np.concatenate(padded, 1))
+
+        shown = joined([episode.observation for episode in episodes], longest + 1).float()
+        return cls(shown, joined([episode.live for episode in episodes], longest))
+
+    def take(self, slots: Tensor) -> "Paths":
+        return Paths(self.shown[:, slots], self.live[:, slots])
+
+
+class Inverse(Network):
+    form: InverseForm
+    form_class = InverseForm
+
+    def __init__(self, form: InverseForm) -> None:
+        super().__init__(form)
+        self.normaliser = Normaliser(form.shown)
+        self.encoder = mlp(3 * form.shown, form.width, form.context, 0.01)
+        self.rewarder = mlp(form.shown + form.context, form.width, 1, 0.1)
+        sizes = {"observations": form.observations + form.context, "actions": form.actions, "width": form.width}
+        self.actor = Actor(Shape(**sizes, memory=0))
+
+    def seen(self, shown: Tensor) -> Tensor:
+        return self.normaliser(shown).clamp(-CLIP, CLIP)
+
+    def infer(self, paths: Paths) -> Tensor:
+        """(N, Z): the mean context, from each path's end and the mean and spread of its states."""
+        states, length = self.seen(paths.shown[1:]), paths.live.sum(0)
+        share = (paths.live / length)[..., None]
+        mean = (share * states).sum(0)
+        spread = (share * (states - mean).square()).sum(0).sqrt()
+        return self.encoder(torch.cat([states[length - 1, torch.arange(len(length))], mean, spread], 1)).tanh()
+
+    def reward(self, shown: Tensor, context: Tensor) -> Tensor:
+        """(M,) of states (M, S). It depends on no action, so that it holds where the dynamics differ."""
+        return self.rewarder(torch.cat([self.seen(shown), context], -1))[:, 0]
+
+    def paying(self, context: Tensor) -> Callable[[Array], Array]:
+        """`reward`, for an `Overlay` whose slots have these contexts (N, Z)."""
+        return torch.no_grad()(lambda shown: self.reward(torch.from_numpy(shown), context).numpy())
+
+
+class Pupil(DomainRandomization):
+    """It learns from an `Overlay`'s reward, and is told nothing of the true parameters."""
+
+    env: Overlay
+    privileged, continuous = False, True
+
+
+class RewardAdapter(NetworkAdapter):
+    """Shown demonstrations, it trains a new policy in simulation. Without any, it runs the one of meta-training."""
+
+    kind = "reward"
+    network: Inverse
+    network_class = Inverse
+    simulator: Simulator
+
+    def blank(self, count: int) -> dict[str, Tensor]:
+        self._actor = deepcopy(self.network.actor)
+        return {"context": torch.zeros(count, self.network.form.context)} | self._actor.state_dict()
+
+    def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
+        """Demonstrations of one slot serve for all."""
+        super().reset(count)
+        if demos:
+            with torch.no_grad():
+                contexts = torch.stack([self.network.infer(Paths.of([demo])) for demo in demos]).mean(0)
+            self.learned["context"][:] = contexts
+            if self.network.form.practice and self.network.normaliser.count:
+                self._actor.load_state_dict(self._practise(contexts).state_dict())
+
+    def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
+        return self._actor.head(self._actor.features(torch.cat([observation, self.learned["context"][rows]], 1))[0])
+
+    def learn(self, episode: Episode) -> None:
+        """It learns nothing from its own episodes."""
+
+    @one_torch_thread()
+    def _practise(self, contexts: Tensor) -> Actor:
+        """One policy for all the contexts (C, Z)."""
+        form, rng, spent = self.network.form, np.random.default_rng(0), 0
+        with closing(self.simulator(form.practice_ranges, SLOTS)) as env, torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            pupil = Pupil(Overlay(env, form.context), 1, {"width": form.width, "entropy": form.entropy})
+            while spent < form.practice:
+                chosen = contexts[rng.integers(len(contexts), size=SLOTS)]
+                pupil.env.added, pupil.env.reward = chosen.numpy(), self.network.paying(chosen)
+                done = pupil.iterate(env.space.sample(rng, SLOTS), int(rng.integers(2**62)), spent / form.practice)
+                spent += int(done.trial[0].live.sum())
+        return pupil.actor

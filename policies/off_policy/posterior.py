@@ -1,0 +1,62 @@
+"""PEARL's networks and its adapter: a posterior over a context, from which each episode draws."""
+
+import torch
+from torch import Tensor
+
+from policies.network_adapter import NetworkAdapter
+from policies.networks import mlp
+from policies.off_policy.actor_critic import ValuedForm
+from policies.off_policy.moves import moves_in, row_size
+from policies.off_policy.valued import Valued
+from policies.trial import PENDING, Episode
+
+
+def posterior(evidence: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and variance (..., Z) of a unit Gaussian prior times factors whose sums are `evidence` (..., 2, Z)."""
+    weighted, precision = evidence.unbind(-2)
+    return weighted / (1 + precision), 1 / (1 + precision)
+
+
+def draw(evidence: Tensor, noise: torch.Generator) -> Tensor:
+    mean, variance = posterior(evidence)
+    return mean + variance.sqrt() * torch.randn(mean.shape, generator=noise)
+
+
+class Inferring(Valued):
+    def __init__(self, form: ValuedForm) -> None:
+        super().__init__(form, soft=True)
+        self.encoder = mlp(row_size(form), form.width, 2 * form.context, 0.3)
+
+    def evidence(self, rows: Tensor, weight: Tensor) -> Tensor:
+        """(N, 2, Z) from moves (N, C, W), each counted `weight` (N, C) times. Evidence adds up."""
+        mean, log_precision = self.encoder(self.scales(rows)).chunk(2, -1)
+        precision = log_precision.clamp(max=12).exp() * weight[..., None]
+        return torch.stack([(precision * mean).sum(1), precision.sum(1)], 1)
+
+
+class PosteriorAdapter(NetworkAdapter):
+    kind = "posterior"
+    network: Inferring
+    network_class = Inferring
+
+    @property
+    def exploring(self) -> bool:
+        """A draw from the prior is a guess."""
+        return not self.learned["evidence"].any() and bool(self.learned[f"{PENDING}offset"].any())
+
+    def blank(self, count: int) -> dict[str, Tensor]:
+        size = self.network.form.context
+        offset = torch.randn(count, size, generator=self.noise)
+        return {"evidence": torch.zeros(count, 2, size), f"{PENDING}offset": offset}
+
+    def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
+        mean, variance = posterior(self.learned["evidence"][rows])
+        context = mean + variance.sqrt() * self.learned[f"{PENDING}offset"][rows]
+        return self.network.brain.best(self.network.features(observation, context)[None])[0]
+
+    def learn(self, episode: Episode) -> None:
+        self.learned["evidence"] += self.network.evidence(*moves_in(episode))
+        self.learned[f"{PENDING}offset"].normal_(generator=self.noise)
+
+    def settle(self) -> None:
+        self.learned[f"{PENDING}offset"].zero_()
