@@ -5,8 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
+from policies.networks import gaussian_log_prob
+
 ROUNDS = 10
-NARROWEST = 0.05
+NARROWEST = 0.4
 """Of a component's variance, as a share of that of all states."""
 
 
@@ -48,4 +50,7 @@ class Mixture(nn.Module):
         """(M,): for states (M, S) that are likely under their own component (M,), and unlikely under the whole."""
         logs = self.log_density(states)
         own, whole = logs.gather(1, component[:, None])[:, 0], logs.logsumexp(1) - math.log(len(self.mean))
-        return matching * own - whole
+        # One Gaussian of the mixture's whole spread is added. Without it, the reward is flat beyond the mixture's edge.
+        centre, wide = self.mean.mean(0), self.mean.var(0, correction=0) + self.variance.mean(0)
+        background = gaussian_log_prob(centre, wide.log() / 2, states)
+        return matching * own - torch.logaddexp(whole, background)

@@ -56,7 +56,7 @@ class Entry:
     """What differs for a learner, by its name or its family's, as keys of a config."""
 
 
-STRIKES = {"gradient": {"slots": 512, "learner": {"noise_floor": 0.1}}}
+STRIKES = {"gradient": {"slots": 512, "learner": {"noise_floor": 0.1}}, "off-policy": {"slots": 64, "episodes": 4}}
 WANDERS = {"rollouts": 20, "mirrored": False, "spread": 0.6, "shrink": 0.8, "earlier": 1.0, "rate_learning_rate": 0.02}
 
 

@@ -68,7 +68,7 @@ def test_a_recording_shows_the_policy_what_training_would_have(tmp_path, cli):
         _, live = demonstrate(env, env.own_expert, 0)
         times, *columns = map(np.array, zip(*plant.rows[79:], strict=True))
         csv = write_csv(tmp_path / "demo.csv", plant.rig, Motion(*(Series(times, values) for values in columns)))
-        (recorded,), adapter, actions = read_demos(stored, csv), stored.policy.adapter(), []
+        (recorded,), adapter, actions = read_demos(stored.world, csv), stored.policy.adapter(), []
         for demos in ([live], [recorded], []):
             adapter.reset(1, demos)
             actions.append(run_episode(env, adapter, 1).action[0])

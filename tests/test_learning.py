@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from contextlib import closing
 
 import gymnasium
@@ -13,7 +11,7 @@ from gymnasium import spaces
 import sealegs
 from curriculum.registry import CURRICULA
 from policies.adapters import MemoryAdapter
-from policies.learners import BY_GRADIENT, LEARNERS, learner_class
+from policies.learners import LEARNERS, learner_class
 from policies.learners.base import Phase
 from policies.learners.ppo import Rl2
 from policies.losses import advantages, clipped_surrogate
@@ -22,6 +20,7 @@ from policies.networks import Actor, Choices, Gaussian, Normaliser
 from policies.sequences import Sequences
 from policies.threads import one_torch_thread
 from policies.trial import run_trial
+from sealegs.learning import check_learner
 from sealegs.run_folder import Stored
 
 
@@ -130,26 +129,27 @@ def test_an_adapters_state_carries_what_it_learned_and_it_never_reads_the_truth(
         assert run_trial(env, other, 1, seed=1)[0].success.sum() == 8
 
 
-def test_every_learner_trains_saves_and_runs_alone_in_a_new_process(tmp_path):
-    here = {}
-    for algo in LEARNERS:
-        run = sealegs.train(tmp_path / "runs" / algo, algo=algo, steps=3000, config={"slots": 8}, quiet=True).run
-        here[algo] = sealegs.evaluate(run, engine="mujoco", trials=4, quiet=True).error
-        (run / "policy.safetensors").rename(tmp_path / algo)
-    # One process for all, because each takes seconds to load torch.
-    scores = "{algo: sealegs.evaluate(algo, engine='mujoco', trials=4).error for algo in sys.argv[1:]}"
-    command = [sys.executable, "-c", f"import json, sys, sealegs; print(json.dumps({scores}))", *LEARNERS]
-    assert json.loads(subprocess.check_output(command, cwd=tmp_path, timeout=120)) == here
+def briefly(algo):
+    """Settings with which it does a little of everything."""
+    fields = learner_class(algo).settings_class.model_fields
+    return {key: value for key, value in {"updates": 4, "practice": 1, "old_updates": 2}.items() if key in fields}
+
+
+@pytest.mark.parametrize("algos", [list(LEARNERS)[::2], list(LEARNERS)[1::2]], ids=["even", "odd"])
+def test_every_learner_keeps_the_contract(algos):
+    configs = {algo: {"learner": briefly(algo)} for algo in algos}
+    check_learner(*algos, steps=3000, configs=configs)
 
 
 @pytest.mark.parametrize(
-    ("algo", "curriculum"), [(a, c) for a in LEARNERS for c in CURRICULA if c != "meta-adr" or a not in ("dr", "mil")]
+    ("algo", "curriculum"), [(a, c) for a in LEARNERS for c in CURRICULA if c != "meta-adr" or learner_class(a).adapts]
 )
 def test_every_learner_trains_under_every_curriculum(algo, curriculum, tmp_path):
     task, name, ends = (
-        ("corners", "corner.x", (-1, 1)) if algo in (*BY_GRADIENT, "mil") else ("bandit", "payout.0", (0, 1))
+        ("corners", "corner.x", (-1, 1)) if learner_class(algo).continuous else ("bandit", "payout.0", (0, 1))
     )
     config = {"slots": 80, "doraemon": {"buffer": 16, "success": 0, "step": 0.01}, "meta_adr": {"buffer": 16}}
+    config["learner"] = briefly(algo)
     # Two iterations or more, so that a teacher's pupil has its turn.
     steps = 9000 if algo in ("gmps", "mil") else 2000
     done = sealegs.train(tmp_path, task=task, algo=algo, curriculum=curriculum, steps=steps, config=config, quiet=True)

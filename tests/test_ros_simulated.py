@@ -55,7 +55,7 @@ class TestRehearsals:
             shown = sealegs.deploy(mil, profile=profile, demo=scores["recording"], episodes=1, **QUIETLY)
             simulator.send_signal(signal.SIGINT)
             assert json.loads(simulator.communicate(timeout=20)[0]) == {"namespace": "/sealegs_sim"}
-        demos, imitator = read_demos(Stored.open(mil), scores["recording"]), Stored.open(mil).policy.adapter()
+        demos, imitator = read_demos(Stored.open(mil).world, scores["recording"]), Stored.open(mil).policy.adapter()
         imitator.reset(1, demos)
         assert len(demos) == 2 and 0.3 < demos[1].observation[-1, 0, 10] < 0.7
         assert Stored.open(shown.adapted).policy.tensors["adapted/weights"] == pytest.approx(

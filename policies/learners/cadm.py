@@ -19,7 +19,7 @@ class CadmSettings(OffPolicySettings):
     batch: PositiveInt = 512
     context: Width = 8
     history: Few | None = None
-    """The moves that the encoder reads: by default 10, or all that a trial has before its last."""
+    """The moves that the encoder reads: by default 10, or fewer where a trial is short."""
     future: Few = 10
     """The moves that one context must explain."""
     backward: NonNegativeFloat = 0.5

@@ -31,8 +31,8 @@ class CarmlSettings(PpoSettings):
     discovery_share: Share = 0.5
     """Of the budget, before fine-tuning."""
     rounds: PositiveInt = 6
-    components: Annotated[int, Field(ge=2, le=256)] = 12
-    matching: Share = 0.99
+    components: Annotated[int, Field(ge=2, le=256)] = 24
+    matching: Share = 0.8
     """The weight of keeping to a component, against that of going where the whole mixture is thin."""
 
 

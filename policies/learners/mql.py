@@ -20,11 +20,13 @@ from policies.off_policy.propensity import SAMPLE, ContextAdapter, PropensityAda
 class MqlSettings(ValuedSettings):
     context: Width = 16
     history: Annotated[int, Field(ge=1, le=100)] | None = None
-    """The moves that the GRU reads: by default 4, or all that a trial has before its last."""
+    """The moves that the GRU reads: by default 4, or fewer where a trial is short."""
     new_updates: Updates = 10
     old_updates: Updates = 20
     """After an episode on a new task: updates on its own moves, and then on the weighted old ones."""
     adapt_rate: NonNegativeFloat = 3e-4
+    dither: NonNegativeFloat = 0.0
+    """Noise on its actions once deployed, as a share of the task's exploration."""
     proximal: NonNegativeFloat = 0.1
     """The pull toward the meta-trained weights, where no old move resembles the new."""
 

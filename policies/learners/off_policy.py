@@ -44,11 +44,13 @@ class Wandering:
     def __init__(self, spread: float, episodes: int, shape: tuple[int, ...], seed: int) -> None:
         self._noise, self._spreads = torch.Generator().manual_seed(seed), [spread] * max(episodes - 1, 1) + [0]
         self._drift = torch.randn(episodes, *shape, generator=self._noise)
+        # Some trials have none, because a deployed policy must infer from episodes that have none.
+        self._share = (2 * torch.rand(shape[0], 1, generator=self._noise) - 0.5).clamp(min=0)
 
     def __call__(self, action: Tensor, rows: Tensor, episode: int) -> Tensor:
         fresh = torch.randn(action.shape, generator=self._noise)
         self._drift[episode, rows] = drift = DRIFT * self._drift[episode, rows] + (1 - DRIFT**2) ** 0.5 * fresh
-        return (action + self._spreads[episode] * drift).clamp(-1, 1)
+        return (action + self._spreads[episode] * self._share[rows] * drift).clamp(-1, 1)
 
 
 class OffPolicy(Learner):
@@ -89,7 +91,10 @@ class OffPolicy(Learner):
         trial = run_trial(self.env, self.explorer(seed, progress), self.episodes, seed)
         if not (sound := unblown(trial)).any():
             return Iteration(trial, {}, given=given)
-        self.network.scales.update(self.replay.add(trial, places, sound))
+        moves = self.replay.add(trial, places, sound)
+        # Later the learning rate is too low for the networks to follow a change of scale.
+        if progress < 0.5 or not self.network.scales.reward.count:
+            self.network.scales.update(moves)
         self.anneal(progress)
         noise, history = torch.Generator().manual_seed(seed), dict[str, list[Tensor]]()
         for number in range(self.settings.updates):
@@ -100,7 +105,8 @@ class OffPolicy(Learner):
         return Iteration(trial, {name: torch.stack(each).mean().item() for name, each in history.items()}, given=given)
 
     def history(self, most: int) -> int:
-        return max(min(most, self.episodes * self.env.horizon - 1), 1)
+        """Short enough that training meets windows without the trial's first move, as a longer trial will."""
+        return max(min(most, self.episodes * self.env.horizon - 2), 1)
 
     def step(self, loss: Tensor) -> None:
         self.optimiser.zero_grad()

@@ -94,8 +94,13 @@ class ActorCritic(nn.Module):
     def actor_loss(self, batch: Replayed, entropy: float, noise: torch.Generator) -> Tensor:
         """(G, M, 1). Only the actor learns from it."""
         features = batch.features.detach()
-        action, log_prob = self.sample(features, noise) if self.soft else (self.best(features), 0.0)
-        return entropy * log_prob - self._values(self.critic, features, action, fixed=True).amin(0)
+        if self.soft:
+            action, log_prob = self.sample(features, noise)
+            cost = entropy * log_prob
+        else:
+            # Far into the tanh there is no gradient, and a new task could never turn the action round.
+            action, cost = (raw := self.actor(features)).tanh(), (raw.abs() - 2).relu().square().sum(-1, keepdim=True)
+        return cost - self._values(self.critic, features, action, fixed=True).amin(0)
 
     @torch.no_grad()
     def follow(self) -> None:

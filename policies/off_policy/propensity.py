@@ -24,6 +24,7 @@ class ReplayingForm(ValuedForm):
     new_updates: Updates
     old_updates: Updates
     adapt_rate: NonNegativeFloat
+    dither: NonNegativeFloat
     proximal: NonNegativeFloat
 
 
@@ -103,7 +104,8 @@ class PropensityAdapter(ContextAdapter):
     def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
         features = torch.zeros(len(self._action), 1, self.network.form.observations + self.network.form.context)
         features[rows, 0] = self._features(observation, rows)
-        return self._own.best(features)[rows, 0]
+        action, form = self._own.best(features)[rows, 0], self.network.form
+        return (action + form.dither * form.spread * torch.randn(action.shape, generator=self.noise)).clamp(-1, 1)
 
     def learn(self, episode: Episode) -> None:
         super().learn(episode)
@@ -120,10 +122,13 @@ class PropensityAdapter(ContextAdapter):
                 learned[name][~missed] = weights
 
     def weigh(self, new: Tensor) -> tuple[Tensor, Tensor]:
-        """`propensities`, by the contexts that the moves led to."""
-        old, own = (self.network.unpacked(rows).after for rows in (self.network.sample, new[..., :-1]))
-        start = self.network.form.observations
-        return propensities(old[:, start:], own[..., start:], new[..., -1])
+        """`propensities`, by the moves' actions and rewards, and the contexts that they led to."""
+
+        def features(rows: Tensor) -> Tensor:
+            moves, form = self.network.unpacked(rows), self.network.form
+            return torch.cat([moves.after[..., form.observations :], moves.action, moves.reward * form.span**0.5], -1)
+
+        return propensities(features(self.network.sample), features(new[..., :-1]), new[..., -1])
 
     def _adapt(self, new: Tensor) -> None:
         form, own, old = self.network.form, self._own, self.network.sample

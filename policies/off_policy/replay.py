@@ -10,6 +10,8 @@ from curriculum.space import Array, Draws, Space
 from policies.off_policy.moves import moves_in
 from policies.trial import Episode
 
+BRIEF, UNREWARDED = 8, 0.02
+
 
 class Replay(nn.Module):
     """P draws, each with its last V trials, newest first, of up to L moves. They are buffers, so a run can resume."""
@@ -18,6 +20,8 @@ class Replay(nn.Module):
     """(P, V, L, W): each trial's episodes end to end."""
     ends: Tensor
     """(P, V, K): one past the last move of each episode; all 0 where there is no trial."""
+    rewarded: Tensor
+    """(P, K): whether the newest trial had earned anything by the end of each episode."""
     draws: Tensor
     """(P, parameters + scatter)."""
     added: Tensor
@@ -27,6 +31,7 @@ class Replay(nn.Module):
         self._space = space
         self.register_buffer("rows", torch.zeros(pool, visits, episodes * horizon, width))
         self.register_buffer("ends", torch.zeros(pool, visits, episodes, dtype=torch.long))
+        self.register_buffer("rewarded", torch.zeros(pool, episodes, dtype=torch.bool))
         self.register_buffer("draws", torch.zeros(pool, len(space) + space.scatter, dtype=torch.float64))
         self.register_buffer("added", torch.zeros((), dtype=torch.long))
 
@@ -54,6 +59,8 @@ class Replay(nn.Module):
         joined[torch.arange(joined.shape[1]) < ends[:, -1:]] = moves
         self.rows[places] = torch.cat([joined[:, None], self.rows[places, :-1]], 1)
         self.ends[places] = torch.cat([ends[:, None], self.ends[places, :-1]], 1)
+        earned = np.column_stack([episode.reward[:, sound].any(0) for episode in trial])
+        self.rewarded[places] = torch.from_numpy(earned.cumsum(1) > 0)
         return moves
 
     def spans(self, count: int, before: int, after: int, noise: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -70,18 +77,23 @@ class Replay(nn.Module):
         return place[:, 0], torch.cat([self._take(place, 0, times * real[..., 0]) * real, real], -1)
 
     def apart(self, tasks: int, context: int, batch: int, noise: torch.Generator) -> tuple[Tensor, ...]:
-        """For each of some draws, a context from the first episodes of its newest trial, and a batch from all else.
+        """For each of some draws, a context from the start of its newest trial, and a batch from all its trials.
 
         Returns their places, the context (tasks, C, W), how many moves each row stands for (tasks, C), and the batch.
         """
-        place = torch.multinomial(self.ends[:, 0, -1].sign().float(), tasks, True, generator=noise)
-        ends, totals = self.ends[place, 0], self.ends[place, :, -1].cumsum(1)
-        episodes = (torch.rand(tasks, generator=noise) * (ends.shape[1] - (totals[:, -1] == ends[:, -1]).int())).long()
-        size, place = ends.gather(1, episodes[:, None]), place[:, None]
+        episodes = self.ends.shape[2]
+        ends, totals = self.ends[:, 0], self.ends[:, :, -1].cumsum(1)
+        # Where an episode is a few moves, a context that held the batch would give its rewards away.
+        brief = self.rows.shape[2] < BRIEF * episodes
+        # Contexts with no reward are rare, so that the policy takes any context for the truth, as sampling needs.
+        chance = (self.rewarded + UNREWARDED) * (ends < totals[:, -1:] if brief else ends > 0)
+        chosen = torch.multinomial(chance.flatten(), tasks, True, generator=noise)[:, None]
+        place, size = chosen // episodes, ends.flatten()[chosen]
         # Evenly spaced, from a random start, so that a short context is taken whole.
         steps, stride = torch.arange(min(context, self.rows.shape[2])), (size / context).clamp(min=1)
         times = ((steps + 0.999 * torch.rand(tasks, 1, generator=noise)) * stride).long()
-        drawn = size + (torch.rand(tasks, batch, generator=noise) * (totals[:, -1:] - size)).long()
+        first, totals = size * brief, totals[place[:, 0]]
+        drawn = first + (torch.rand(tasks, batch, generator=noise) * (totals[:, -1:] - first)).long()
         visit = torch.searchsorted(totals, drawn, right=True)
         others = self._take(place, visit, drawn - nn.functional.pad(totals, (1, 0)).gather(1, visit))
         return place[:, 0], self._take(place, 0, times * (times < size)), stride * (times < size), others
