@@ -1,27 +1,25 @@
 """The proofs of the learners that adapt by gradient steps. `benchmarks.proofs` runs them."""
 
-import tempfile
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 
-import sealegs
+from benchmarks import trials
 from benchmarks.common import Contest, Result
+from benchmarks.trials import trained
 from curriculum.seeds import Stream, derive
 from curriculum.space import Array
 from policies.gradient.adapter import GradientAdapter
 from policies.learners.maml import Promp
 from policies.threads import one_torch_thread
 from policies.trial import run_trial
-from sealegs.run_folder import Stored
 
 TASKS = 500
 PUBLISHED = np.array([-40.4, -11.7, -3.3, -3.2])
 """MAML's returns on `navigation` after 0 to 3 steps. The mark is to be no more than 10% below each."""
-SEMICIRCLE_GAP, CORNERS_GAP = 22.0, 2.4
+SEMICIRCLE_GAP, CORNERS_GAP, HEADING_GAP = 22.0, 2.4, 1.27
 """An oracle's return, near enough: chance earns about nothing."""
 TIMID = {"spread": 0.26, "shrink": 1, "spread_learning_rate": 0.08, "learning_rate": 5e-4, "rate_learning_rate": 0.015}
 """Exploration that begins so narrow that it seldom finds a reward, and that can be learned quickly."""
@@ -37,10 +35,7 @@ def returns(
     **learner: Any,
 ) -> Array:
     """After 0 to 3 inner steps, exploring as the papers do. `rate` replaces the trained `inner_rate`."""
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"task": task, "algo": algo, "curriculum": "uniform", "seed": seed, "steps": steps}
-        config = {"learner": learner, "slots": slots}
-        stored = Stored.open(sealegs.train(Path(folder, "run"), config=config, quiet=True, **options).run)
+    stored = trained(task, algo, seed, steps, learner=learner, slots=slots)
     network = stored.policy.header.network | ({} if rate is None else {"inner_rate": rate})
     policy, space = GradientAdapter.restore(network, stored.policy.tensors).policy, stored.world.space({})
     rows = np.arange(TASKS * policy.plan.rollouts)
@@ -99,8 +94,14 @@ def gmps(seed: int) -> tuple[float, ...]:
     return *both, returns("corners", "maml", seed, 1_500_000, 80)[-1]
 
 
+def epg(seed: int) -> tuple[float, ...]:
+    """A fresh policy's return after 5 steps on the loss alone. The ablation has the loss as it was before evolution."""
+    return tuple(trials.returns(trained("heading", "epg", seed, steps), 500, 11, seed)[-1] for steps in (None, 0))
+
+
 PROOFS = {"maml": maml}
 CONTESTS = {
+    "epg": Contest(epg, HEADING_GAP),
     "es-maml": Contest(es_maml, CORNERS_GAP),
     "gmps": Contest(gmps, CORNERS_GAP),
     "maesn": Contest(maesn, SEMICIRCLE_GAP),

@@ -59,6 +59,20 @@ class Entry:
 STRIKES = {"gradient": {"slots": 512, "learner": {"noise_floor": 0.1}}, "off-policy": {"slots": 64, "episodes": 4}}
 WANDERS = {"rollouts": 20, "mirrored": False, "spread": 0.6, "shrink": 0.8, "earlier": 1.0, "rate_learning_rate": 0.02}
 
+CURIOUS = {"slots": 512, "learner": {"entropy": 0.4, "trace": 1.0}}
+TURNS = {
+    "slots": 32,
+    "steps": 40_000,
+    "learner": {
+        "updates": 60,
+        "dither": 0.7,
+        "adapt_rate": 0.002,
+        "proximal": 0.001,
+        "new_updates": 30,
+        "old_updates": 90,
+    },
+}
+
 
 def _point(algo: str, env: type[Navigation], steps: int, slots: int, **learner: float) -> Entry:
     tuned = {"gradient": {"episodes": 61, "learner": WANDERS | learner}}
@@ -79,9 +93,11 @@ TASKS = {
     "semicircle": _point(
         "maesn", Semicircle, 5_000_000, 200, spread=1.3, shrink=0.55, earlier=0.3, learning_rate=0.01, discount=0.9
     ),
-    "informative": Entry("lstm-a2c", 1, 512, 3_000_000, env=Informative, curriculum="uniform"),
+    "informative": Entry(
+        "lstm-a2c", 1, 512, 2_000_000, env=Informative, curriculum="uniform", tuned={"lstm-a2c": CURIOUS}
+    ),
     "chain": Entry("nec", 3, 64, 50_000, env=Chain, curriculum="uniform"),
-    "heading": Entry("epg", 3, 512, 3_000_000, env=Heading, curriculum="uniform"),
+    "heading": Entry("epg", 2, 512, 3_000_000, env=Heading, curriculum="uniform", tuned={"mql": TURNS}),
     "room": Entry("carml", 2, 128, 3_000_000, env=Room, curriculum="uniform"),
     "maze": Entry("pemirl", 1, 256, 2_000_000, env=Maze, curriculum="uniform"),
 }

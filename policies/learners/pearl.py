@@ -13,7 +13,7 @@ from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
 from policies.learners.off_policy import ByValue, ValuedSettings
 from policies.memory import Width
-from policies.off_policy.posterior import PosteriorAdapter, draw, posterior
+from policies.off_policy.posterior import PosteriorAdapter, posterior
 
 EACH = 8
 """Moves of one draw in a batch."""
@@ -43,7 +43,7 @@ class Pearl(ByValue):
         s, each = self.settings, min(EACH, self.episodes * self.env.horizon // 2)
         places, recent, weight, rows = self.replay.apart(-(-s.batch // each), s.context_moves, each, noise)
         evidence = self.network.evidence(recent, weight)
-        context, (mean, variance) = draw(evidence.repeat_interleave(each, 0), noise), posterior(evidence)
+        context, (mean, variance) = self.network.sample(evidence.repeat_interleave(each, 0), noise), posterior(evidence)
         batch = self.network.replayed(rows.flatten(0, 1), context, context)
         divergence = (mean**2 + variance - variance.log() - 1).sum(1).mean() / 2
         losses = self.valued(batch, number, s.entropy * (1 - progress), noise) | self.identified(mean, places)

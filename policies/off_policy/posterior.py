@@ -17,15 +17,19 @@ def posterior(evidence: Tensor) -> tuple[Tensor, Tensor]:
     return weighted / (1 + precision), 1 / (1 + precision)
 
 
-def draw(evidence: Tensor, noise: torch.Generator) -> Tensor:
+def drawn(evidence: Tensor, noise: Tensor) -> Tensor:
+    """A context (..., Z) from the posterior, given unit Gaussian noise (..., Z)."""
     mean, variance = posterior(evidence)
-    return mean + variance.sqrt() * torch.randn(mean.shape, generator=noise)
+    return mean + variance.sqrt() * noise
 
 
 class Inferring(Valued):
     def __init__(self, form: ValuedForm) -> None:
         super().__init__(form, soft=True)
         self.encoder = mlp(row_size(form), form.width, 2 * form.context, 0.3)
+
+    def sample(self, evidence: Tensor, noise: torch.Generator) -> Tensor:
+        return drawn(evidence, torch.randn(evidence[:, 0].shape, generator=noise))
 
     def evidence(self, rows: Tensor, weight: Tensor) -> Tensor:
         """(N, 2, Z) from moves (N, C, W), each counted `weight` (N, C) times. Evidence adds up."""
@@ -50,8 +54,7 @@ class PosteriorAdapter(NetworkAdapter):
         return {"evidence": torch.zeros(count, 2, size), f"{PENDING}offset": offset}
 
     def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
-        mean, variance = posterior(self.learned["evidence"][rows])
-        context = mean + variance.sqrt() * self.learned[f"{PENDING}offset"][rows]
+        context = drawn(self.learned["evidence"][rows], self.learned[f"{PENDING}offset"][rows])
         return self.network.brain.best(self.network.features(observation, context)[None])[0]
 
     def learn(self, episode: Episode) -> None:
