@@ -15,6 +15,7 @@ from policies.gradient.adapter import GradientAdapter
 from policies.learners.maml import Promp
 from policies.threads import one_torch_thread
 from policies.trial import run_trial
+from sealegs.run_folder import Stored
 
 TASKS = 500
 PUBLISHED = np.array([-40.4, -11.7, -3.3, -3.2])
@@ -35,7 +36,10 @@ def returns(
     **learner: Any,
 ) -> Array:
     """After 0 to 3 inner steps, exploring as the papers do. `rate` replaces the trained `inner_rate`."""
-    stored = trained(task, algo, seed, steps, learner=learner, slots=slots)
+    return adapting(trained(task, algo, seed, steps, learner=learner, slots=slots), seed, rate)
+
+
+def adapting(stored: Stored, seed: int, rate: float | None = None) -> Array:
     network = stored.policy.header.network | ({} if rate is None else {"inner_rate": rate})
     policy, space = GradientAdapter.restore(network, stored.policy.tensors).policy, stored.world.space({})
     rows = np.arange(TASKS * policy.plan.rollouts)

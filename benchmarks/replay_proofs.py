@@ -24,10 +24,12 @@ SLIDE_GAP = 0.8
 
 
 def pearl(seed: int) -> tuple[float, float]:
-    """The return of the sixth episode. The ablation is trained and scored with its context at the posterior's mean."""
+    """The return of the tenth episode. The ablation is trained and scored with its context at the posterior's mean."""
 
     def score(**learner: float) -> float:
-        return returns(trained("semicircle", "pearl", seed, learner=learner), 500, 6, seed)[-1]
+        scores = returns(trained("semicircle", "pearl", seed, learner=learner), 500, 10, seed)
+        print(f"pearl seed {seed}: returns by episode {scores.round(1).tolist()}", flush=True)
+        return scores[-1]
 
     def certain(evidence: Tensor, noise: Tensor) -> Tensor:
         return posterior.posterior(evidence)[0]

@@ -3,7 +3,7 @@
 from curriculum.registry import CURRICULA
 from policies.learners import LEARNERS
 from robot_bridge.profile import PROFILES
-from sim.world import TASKS
+from sim.defaults import TASKS
 
 
 def available() -> dict[str, list[str]]:

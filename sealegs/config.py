@@ -75,15 +75,16 @@ def resolve(source: ConfigSource, flags: Mapping[str, Any], stored: Config | Non
         "algo": task.algo,
         "slots": task.slots,
         "episodes": task.episodes,
+        "steps": task.steps,
     }
     if task.curriculum and "curriculum" not in data:
         config = config.model_copy(update={"curriculum": task.curriculum})
-    if config.minutes is None:
-        defaults["steps"] = task.steps
     algo = config.algo or task.algo
     kind = learner_class(algo)
     defaults |= kind.usual(defaults["slots"], defaults["episodes"])
     defaults = merged(merged(defaults, task.tuned.get(kind.family, {})), task.tuned.get(algo, {}))
+    if config.minutes is not None:
+        del defaults["steps"]
     config = config.model_copy(update={"learner": merged(defaults.pop("learner", {}), config.learner)})
     if config.vision != "none":
         faults = {each.name: (each.low, each.high) for each in POSE_PARAMETERS}

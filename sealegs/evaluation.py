@@ -55,6 +55,7 @@ def evaluate(
     """
     stored = Stored.open(run, task, algo).following(waypoints)
     seeing = stored.vision(vision)
+    stored.own_adapter()
     if trials is None:
         trials = TRIALS if seeing == "none" else CAMERA_TRIALS
     grid = Grid.parse([sweep] if isinstance(sweep, str) else sweep, set or {})

@@ -50,6 +50,8 @@ def hil(
     ]
     names = [name for name in CHECKS if name in (wanted or CHECKS)]
     stored = Stored.open(run, task, algo)
+    if "task" in names:
+        stored.own_adapter()
     episodes = trial_length(stored, trials, None, 0)
     target = aim(stored, profile, namespace_for(profile, sim), "drive", speed, record)
     earlier = earlier_figures(baseline) if baseline else {}

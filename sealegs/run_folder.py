@@ -143,15 +143,19 @@ class Stored:
     def named_algo(self) -> str:
         return require_named(self.policy.header.algo, self.algo)
 
-    def adapter(self, alone: bool = False) -> Adapter:
-        own = None
-        if self.policy.header.adapter == OWN and not (own := learner_class(self.named_algo()).adapter_class):
+    def own_adapter(self) -> type | None:
+        """The class of a user's own adapter, if the policy has one."""
+        if self.policy.header.adapter != OWN:
+            return None
+        if not (own := learner_class(self.named_algo()).adapter_class):
             raise InputError(f"The learner {self.named_algo()} has no `adapter_class`. Set it to its adapter's class.")
+        return own
 
+    def adapter(self, alone: bool = False) -> Adapter:
         def simulator(ranges: Ranges, count: int) -> MetaEnv:
             return self.world.make_env(self.world.space(self.policy.header.trained_ranges | ranges), count)
 
-        return self.policy.adapter(alone, own, simulator)
+        return self.policy.adapter(alone, self.own_adapter(), simulator)
 
     def vision(self, name: str | None = None) -> Vision:
         """The policy's own way to see, unless another is named."""

@@ -1,7 +1,6 @@
 """A task and all that it runs in, as plain data from which its environments are built."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,22 +12,16 @@ from curriculum.own_code import blamed, own_class
 from curriculum.settings import Settings
 from curriculum.space import Parameter, Ranges, Space
 from sim.arm import Arm, Vector
+from sim.defaults import GYM_ENTRY, OWN_ENTRY, TASKS, Entry
 from sim.description.settings import Robot
 from sim.envs.arm import ArmEnv
-from sim.envs.bandit import Bandit, Informative
-from sim.envs.chain import Chain
 from sim.envs.gym import GymEnv, GymSettings
-from sim.envs.pointing import Pointing
-from sim.envs.points import Corners, Heading, Maze, Navigation, Room, Semicircle
 from sim.planning import plan
 from sim.plant import SimulatedPlant
 from sim.rig import CONTROL_PERIOD, TASK_PARAMETERS, Rig, arm_parameters
 from sim.scene import Layout, Scene, SceneSettings
 from sim.tasks.base import Task
 from sim.tasks.contract import load_task
-from sim.tasks.pick import Pick
-from sim.tasks.push import Push
-from sim.tasks.slide import Slide
 from sim.tasks.track import Track
 from sim.vision.settings import POSE_PARAMETERS, CameraSettings, Vision, require_suitable
 from sim.vision.sight import Watcher
@@ -37,72 +30,6 @@ if TYPE_CHECKING:
     from sim.vision.framing import Framing
 
 GYM = "gym:"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A task's defaults for training."""
-
-    algo: str
-    episodes: int
-    slots: int
-    steps: int
-    arm_task: type[Task] | None = None
-    env: type[Bandit | Chain | Informative | Navigation | Pointing] = Bandit
-    """For a task without an arm."""
-    curriculum: str | None = None
-    """Where the usual one would mislead. On `pointing`, a narrow range makes the demonstration needless."""
-    tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """What differs for a learner, by its name or its family's, as keys of a config."""
-
-
-STRIKES = {"gradient": {"slots": 512, "learner": {"noise_floor": 0.1}}, "off-policy": {"slots": 64, "episodes": 4}}
-WANDERS = {"rollouts": 20, "mirrored": False, "spread": 0.6, "shrink": 0.8, "earlier": 1.0, "rate_learning_rate": 0.02}
-
-CURIOUS = {"slots": 512, "learner": {"entropy": 0.4, "trace": 1.0}}
-TURNS = {
-    "slots": 32,
-    "steps": 40_000,
-    "learner": {
-        "updates": 60,
-        "dither": 0.7,
-        "adapt_rate": 0.002,
-        "proximal": 0.001,
-        "new_updates": 30,
-        "old_updates": 90,
-    },
-}
-
-
-def _point(algo: str, env: type[Navigation], steps: int, slots: int, **learner: float) -> Entry:
-    tuned = {"gradient": {"episodes": 61, "learner": WANDERS | learner}}
-    return Entry(algo, episodes=4, slots=slots, steps=steps, env=env, tuned=tuned)
-
-
-TASKS = {
-    "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide, tuned=STRIKES),
-    "track": Entry("guided", episodes=3, slots=128, steps=4_000_000, arm_task=Track),
-    "push": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Push),
-    "pick": Entry("guided", episodes=3, slots=128, steps=3_000_000, arm_task=Pick),
-    "bandit": Entry("rl2", episodes=10, slots=1024, steps=4_000_000),
-    "pointing": Entry("mil", episodes=1, slots=128, steps=400_000, env=Pointing, curriculum="uniform"),
-    "navigation": _point("maml", Navigation, 10_000_000, 400, learning_rate=0.005, spread_learning_rate=0.003),
-    "corners": _point(
-        "promp", Corners, 2_500_000, 200, spread=0.8, earlier=0, learning_rate=0.001, spread_learning_rate=0.01
-    ),
-    "semicircle": _point(
-        "maesn", Semicircle, 5_000_000, 200, spread=1.3, shrink=0.55, earlier=0.3, learning_rate=0.01, discount=0.9
-    ),
-    "informative": Entry(
-        "lstm-a2c", 1, 512, 2_000_000, env=Informative, curriculum="uniform", tuned={"lstm-a2c": CURIOUS}
-    ),
-    "chain": Entry("nec", 3, 64, 50_000, env=Chain, curriculum="uniform"),
-    "heading": Entry("epg", 2, 512, 3_000_000, env=Heading, curriculum="uniform", tuned={"mql": TURNS}),
-    "room": Entry("carml", 2, 128, 3_000_000, env=Room, curriculum="uniform"),
-    "maze": Entry("pemirl", 1, 256, 2_000_000, env=Maze, curriculum="uniform"),
-}
-GYM_ENTRY = Entry("rl2", episodes=2, slots=16, steps=500_000)
-OWN_ENTRY = Entry("guided", episodes=3, slots=128, steps=3_000_000)
 
 
 def entry(task: str) -> Entry:

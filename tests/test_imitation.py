@@ -1,5 +1,6 @@
 """One-shot imitation."""
 
+import json
 from contextlib import closing
 
 import numpy as np
@@ -79,3 +80,10 @@ def test_a_recording_shows_the_policy_what_training_would_have(tmp_path, cli):
     assert status == 0 and "shown a recording" in out
     assert_refused(cli("eval POLICY --demo demo.csv"), "takes no demonstration")
     assert_refused(cli("eval mil --demo absent.mcap"), "no recording")
+
+    options = {"algo": "pemirl", "steps": 500, "config": {"slots": 4, "learner": {"practice": 0}}, "quiet": True}
+    taught = Stored.open(sealegs.train("pemirl", demos=[csv], **options).run).policy
+    # It has seen its own steps and the recording's, once for each pair of slots, and no expert's.
+    iterations = len(json.loads((tmp_path / "pemirl" / "history.json").read_text()))
+    assert taught.tensors["normaliser.count"] == taught.header.steps + len(recorded.live) * 2 * iterations
+    assert "shown a recording" in cli("eval pemirl --engine mujoco --trials 2 --episodes 1 --demo demo.csv")[1]

@@ -21,7 +21,7 @@ from policies.trial import Episode, Simulator
 
 DOUBT = 0.1
 """The standard deviation of a context about the encoder's mean, which lies within -1..1."""
-SLOTS = 256
+SLOTS, BOLDNESS = 256, 2.0
 Practice = Annotated[int, Field(ge=0, le=100_000_000)]
 
 
@@ -85,9 +85,24 @@ class Inverse(Network):
         """(M,) of states (M, S). It depends on no action, so that it holds where the dynamics differ."""
         return self.rewarder(torch.cat([self.seen(shown), context], -1))[:, 0]
 
-    def paying(self, context: Tensor) -> Callable[[Array], Array]:
-        """`reward`, for an `Overlay` whose slots have these contexts (N, Z)."""
-        return torch.no_grad()(lambda shown: self.reward(torch.from_numpy(shown), context).numpy())
+    def paying(self, context: Tensor, level: Tensor | None = None) -> Callable[[Array], Array]:
+        """`reward`, for an `Overlay` whose slots have these contexts (N, Z).
+
+        Far below a `level` (N,) it is made flat, so that the demonstrated way, if it is shut, is no place to linger.
+        """
+
+        @torch.no_grad()
+        def pay(shown: Array) -> Array:
+            reward = self.reward(torch.from_numpy(shown), context)
+            return (reward if level is None else (reward - level).tanh()).numpy()
+
+        return pay
+
+    def level(self, paths: Paths, context: Tensor) -> Tensor:
+        """(N,): each path's mean reward."""
+        time, slot = paths.live.nonzero().T
+        reward = self.reward(paths.shown[time + 1, slot], context[slot])
+        return torch.zeros(len(context)).index_add(0, slot, reward) / paths.live.sum(0)
 
 
 class Pupil(DomainRandomization):
@@ -114,10 +129,12 @@ class RewardAdapter(NetworkAdapter):
         super().reset(count)
         if demos:
             with torch.no_grad():
-                contexts = torch.stack([self.network.infer(Paths.of([demo])) for demo in demos]).mean(0)
+                paths = [Paths.of([demo]) for demo in demos]
+                contexts = torch.stack([self.network.infer(each) for each in paths]).mean(0)
+                levels = torch.stack([self.network.level(each, contexts) for each in paths]).mean(0)
             self.learned["context"][:] = contexts
             if self.network.form.practice and self.network.normaliser.count:
-                self._actor.load_state_dict(self._practise(contexts).state_dict())
+                self._actor.load_state_dict(self._practise(contexts, levels).state_dict())
 
     def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
         return self._actor.head(self._actor.features(torch.cat([observation, self.learned["context"][rows]], 1))[0])
@@ -126,15 +143,21 @@ class RewardAdapter(NetworkAdapter):
         """It learns nothing from its own episodes."""
 
     @one_torch_thread()
-    def _practise(self, contexts: Tensor) -> Actor:
-        """One policy for all the contexts (C, Z)."""
+    def _practise(self, contexts: Tensor, levels: Tensor) -> Actor:
+        """One policy for all the contexts (C, Z), whose demonstrations' mean rewards are `levels` (C,)."""
         form, rng, spent = self.network.form, np.random.default_rng(0), 0
         with closing(self.simulator(form.practice_ranges, SLOTS)) as env, torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            pupil = Pupil(Overlay(env, form.context), 1, {"width": form.width, "entropy": form.entropy})
+            overlay = Overlay(env, form.context)
+            # The way that the demonstration took may be shut, and another must be found.
+            overlay.exploration *= BOLDNESS
+            pupil = Pupil(overlay, 1, {"width": form.width, "entropy": form.entropy})
             while spent < form.practice:
-                chosen = contexts[rng.integers(len(contexts), size=SLOTS)]
-                pupil.env.added, pupil.env.reward = chosen.numpy(), self.network.paying(chosen)
+                rows = rng.integers(len(contexts), size=SLOTS)
+                overlay.added, overlay.reward = (
+                    contexts[rows].numpy(),
+                    self.network.paying(contexts[rows], levels[rows]),
+                )
                 done = pupil.iterate(env.space.sample(rng, SLOTS), int(rng.integers(2**62)), spent / form.practice)
                 spent += int(done.trial[0].live.sum())
         return pupil.actor

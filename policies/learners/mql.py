@@ -25,8 +25,6 @@ class MqlSettings(ValuedSettings):
     old_updates: Updates = 20
     """After an episode on a new task: updates on its own moves, and then on the weighted old ones."""
     adapt_rate: NonNegativeFloat = 3e-4
-    dither: NonNegativeFloat = 0.0
-    """Noise on its actions once deployed, as a share of the task's exploration."""
     proximal: NonNegativeFloat = 0.1
     """The pull toward the meta-trained weights, where no old move resembles the new."""
 

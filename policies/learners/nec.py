@@ -16,7 +16,7 @@ from policies.learners.base import Iteration, Learner, Phase
 from policies.memory import Width
 from policies.off_policy.episodic import Dictionaries, DictionaryForm, Entries, EpisodicAdapter
 from policies.off_policy.moves import moves_in
-from policies.trial import Episode, run_trial, unblown
+from policies.trial import run_trial, unblown
 
 
 class NecSettings(Settings):
@@ -64,18 +64,17 @@ class Nec(Learner):
         s, network, noise = self.settings, self.network, torch.Generator().manual_seed(seed)
 
         def stray(action: Tensor, rows: Tensor, episode: int) -> Tensor:
-            # Not in a trial's last episode, which the curriculum judges.
-            share = s.epsilon * (1 - 0.8 * progress) * (episode < max(self.episodes - 1, 1))
+            share = s.epsilon * (1 - 0.8 * progress) * (episode == 0)
             other = network.action_set[torch.randint(network.form.choices, rows.shape, generator=noise)]
             return torch.where(torch.rand(len(rows), 1, generator=noise) < share, other, action)
 
-        def on_episode(index: int, episode: Episode) -> None:
-            kept.append((moves_in(episode)[0], *adapter.written))
-
-        adapter, kept = EpisodicAdapter(network, seed, stray), list[tuple[Tensor, ...]]()
         self.env.set_draws(draws)
-        trial = run_trial(self.env, adapter, self.episodes, seed, on_episode=on_episode)
-        rows, entries, real = (torch.cat(each, 1)[unblown(trial)] for each in zip(*kept, strict=True))
+        trial = run_trial(self.env, adapter := EpisodicAdapter(network, seed, stray), self.episodes, seed)
+        # Only first episodes are shared. Later ones know their draw, and would make every action look too good.
+        adapter.reset(len(draws))
+        with torch.no_grad():
+            rows, (entries, real) = moves_in(trial[0])[0], adapter.entries(trial[0])
+        real &= torch.from_numpy(unblown(trial))[:, None]
         if not real.any():
             return Iteration(trial, {})
         order = torch.randperm(int(real.sum()), generator=noise)

@@ -125,6 +125,8 @@ class OffPolicy(Learner):
 class ValuedSettings(OffPolicySettings):
     discount: Share | None = None
     """The task's own, unless given."""
+    dither: NonNegativeFloat = 0.0
+    """Noise that stays on its actions once deployed, as a share of the task's exploration."""
     identify: NonNegativeFloat = 0.0
     """The weight of a side loss that asks the context to predict the true parameters."""
 
@@ -143,7 +145,8 @@ class ByValue(OffPolicy):
         env, discount = self.env, self.env.discount if self.settings.discount is None else self.settings.discount
         span = float((discount ** np.arange(env.horizon)).sum())
         kind = self.adapter_class.network_class.form_class
-        return kind.of(env, self.settings, discount=discount, spread=env.exploration, span=span, **others)
+        sizes = {"horizon": env.horizon, "discount": discount, "spread": env.exploration, "span": span}
+        return kind.of(env, self.settings, **sizes, **others)
 
     def step(self, loss: Tensor) -> None:
         super().step(loss)

@@ -122,7 +122,10 @@ class Pemirl(Learner):
         self, context: Tensor, demos: tuple[Paths, Tensor], own: tuple[Paths, Tensor], noise: torch.Generator
     ) -> dict[str, Tensor]:
         """For contexts (N, Z): their N demonstrations and 2N paths, each with its actions' log-probabilities (T, N)."""
-        (real, _), (fake, returns) = self._logits(*demos, context), self._logits(*own, context.repeat_interleave(2, 0))
+        each = context.repeat_interleave(2, 0)
+        # Other contexts' paths count as well. Else the reward forgets whatever the policy already does right.
+        fake = torch.cat([self._logits(*own, each), self._logits(*own, each.roll(2, 0))])
+        real, returns = self._logits(*demos, context), self.network.level(own[0], each)
         inferred, shown = self.network.infer(own[0]).unflatten(0, (-1, 2)), self.network.infer(demos[0])
         score = torch.stack([identified(context, each) for each in inferred.unbind(1)], 1)
         # The demonstrations' own term gives contexts a meaning before the policy can tell them apart.
@@ -132,14 +135,13 @@ class Pemirl(Learner):
             "information": apart + 0.1 * (score.mean() + information_surrogate(score.tanh(), returns.view(-1, 2))),
         }
 
-    def _logits(self, paths: Paths, log_prob: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
-        """AIRL's, that each of the M steps is an expert's; and each path's mean reward (N,)."""
+    def _logits(self, paths: Paths, log_prob: Tensor, context: Tensor) -> Tensor:
+        """(M,): AIRL's, that each step is an expert's."""
         time, slot = paths.live.nonzero().T
         everywhere = context.expand(len(paths.shown), -1, -1)
         potential = self.shaper(torch.cat([self.network.seen(paths.shown), everywhere], 2))[..., 0]
         reward = self.network.reward(paths.shown[time + 1, slot], context[slot])
-        logits = reward + self.env.discount * potential[time + 1, slot] - potential[time, slot] - log_prob[time, slot]
-        return logits, torch.zeros(len(context)).index_add(0, slot, reward) / paths.live.sum(0)
+        return reward + self.env.discount * potential[time + 1, slot] - potential[time, slot] - log_prob[time, slot]
 
     @torch.no_grad()
     def _log_prob(self, episode: Episode, context: Tensor) -> Tensor:

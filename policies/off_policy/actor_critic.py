@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import torch
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from curriculum.settings import Share
@@ -19,9 +20,11 @@ FOLLOWING = 0.02
 class ValuedForm(Form):
     width: Width
     context: Width
+    horizon: PositiveInt
     discount: Share
     spread: float
     """The task's first standard deviation of actions."""
+    dither: NonNegativeFloat
     span: float
     """About how many decisions' rewards a value sums."""
 
@@ -68,6 +71,11 @@ class ActorCritic(nn.Module):
 
     def best(self, features: Tensor) -> Tensor:
         return self.actor(features)[..., : self.form.actions].tanh()
+
+    def act(self, features: Tensor, noise: torch.Generator) -> Tensor:
+        """As it is deployed."""
+        action = self.best(features)
+        return (action + self.form.dither * self.form.spread * torch.randn(action.shape, generator=noise)).clamp(-1, 1)
 
     def sample(self, features: Tensor, noise: torch.Generator) -> tuple[Tensor, Tensor | float]:
         """An action (G, M, A), and its log-probability (G, M, 1)."""

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
@@ -44,6 +45,13 @@ def n_step_returns(reward: Tensor, ended: Tensor, ahead: Tensor, real: Tensor, s
     for _ in range(min(steps, reward.shape[1]) - 1):
         returns = torch.where(more, reward + discount * returns.roll(-1, 1), returns)
     return returns
+
+
+def _merged(keys: Tensor, returns: Tensor) -> tuple[Tensor, Tensor]:
+    """Equal keys (M, K) as one, with the mean of their returns, in the order in which they came."""
+    _, first, group = np.unique(keys.numpy(), return_index=True, return_inverse=True, axis=0)
+    means, order = np.bincount(group.ravel(), returns.numpy()) / np.bincount(group.ravel()), first.argsort()
+    return keys[first[order]], torch.from_numpy(means[order]).float()
 
 
 class Dictionaries(Network):
@@ -101,7 +109,7 @@ class Dictionaries(Network):
         """A key that is there moves its value by `rate`. Any other takes the place that has longest gone unused."""
         now = self.used.max() + 1
         for each in choice.unique().tolist():
-            own, wanted = keys[choice == each], returns[choice == each]
+            own, wanted = _merged(keys[choice == each], returns[choice == each])
             squared, places = (part[:, 0] for part in self.nearest(own, each))
             known, mean = squared < SAME, self.values[each].clone()
             mean.scatter_reduce_(0, places[known], wanted[known], "mean", include_self=False)
@@ -148,5 +156,4 @@ class EpisodicAdapter(NetworkAdapter):
         return torch.cat([self.network.embed(moves.observation), rest], -1), real
 
     def learn(self, episode: Episode) -> None:
-        self.written = self.entries(episode)
-        self.learned["entries"] = appended(self.learned["entries"], *self.written)
+        self.learned["entries"] = appended(self.learned["entries"], *self.entries(episode))

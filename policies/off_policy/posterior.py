@@ -26,15 +26,17 @@ def drawn(evidence: Tensor, noise: Tensor) -> Tensor:
 class Inferring(Valued):
     def __init__(self, form: ValuedForm) -> None:
         super().__init__(form, soft=True)
-        self.encoder = mlp(row_size(form), form.width, 2 * form.context, 0.3)
+        self.encoder = mlp(2 * row_size(form), form.width, 2 * form.context, 0.3)
 
     def sample(self, evidence: Tensor, noise: torch.Generator) -> Tensor:
         return drawn(evidence, torch.randn(evidence[:, 0].shape, generator=noise))
 
-    def evidence(self, rows: Tensor, weight: Tensor) -> Tensor:
-        """(N, 2, Z) from moves (N, C, W), each counted `weight` (N, C) times. Evidence adds up."""
-        mean, log_precision = self.encoder(self.scales(rows)).chunk(2, -1)
-        precision = log_precision.clamp(max=12).exp() * weight[..., None]
+    def evidence(self, pairs: Tensor, weight: Tensor) -> Tensor:
+        """(N, 2, Z) from moves after their forerunners (N, C, 2, W), each counted `weight` (N, C) times. It adds up."""
+        before, move = self.scales(pairs).unbind(2)
+        mean, log_precision = self.encoder(torch.cat([move, 3 * (move - before)], 2)).chunk(2, -1)
+        # At first a whole episode says less than the prior does.
+        precision = log_precision.clamp(max=12).exp() * weight[..., None] / (3 * self.form.horizon)
         return torch.stack([(precision * mean).sum(1), precision.sum(1)], 1)
 
 
@@ -55,10 +57,12 @@ class PosteriorAdapter(NetworkAdapter):
 
     def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
         context = drawn(self.learned["evidence"][rows], self.learned[f"{PENDING}offset"][rows])
-        return self.network.brain.best(self.network.features(observation, context)[None])[0]
+        return self.network.brain.act(self.network.features(observation, context)[None], self.noise)[0]
 
     def learn(self, episode: Episode) -> None:
-        self.learned["evidence"] += self.network.evidence(*moves_in(episode))
+        rows, real = moves_in(episode)
+        before = torch.cat([rows[:, :1], rows[:, :-1]], 1)
+        self.learned["evidence"] += self.network.evidence(torch.stack([before, rows], 2), real)
         self.learned[f"{PENDING}offset"].normal_(generator=self.noise)
 
     def settle(self) -> None:

@@ -24,7 +24,6 @@ class ReplayingForm(ValuedForm):
     new_updates: Updates
     old_updates: Updates
     adapt_rate: NonNegativeFloat
-    dither: NonNegativeFloat
     proximal: NonNegativeFloat
 
 
@@ -81,7 +80,7 @@ class ContextAdapter(Recalling):
     network_class = Replaying
 
     def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
-        return self.network.brain.best(self._features(observation, rows)[None])[0]
+        return self.network.brain.act(self._features(observation, rows)[None], self.noise)[0]
 
     def _features(self, observation: Tensor, rows: Tensor) -> Tensor:
         return self.network.features(observation, self.network.context(self.learned["window"][rows]))
@@ -104,8 +103,7 @@ class PropensityAdapter(ContextAdapter):
     def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
         features = torch.zeros(len(self._action), 1, self.network.form.observations + self.network.form.context)
         features[rows, 0] = self._features(observation, rows)
-        action, form = self._own.best(features)[rows, 0], self.network.form
-        return (action + form.dither * form.spread * torch.randn(action.shape, generator=self.noise)).clamp(-1, 1)
+        return self._own.act(features, self.noise)[rows, 0]
 
     def learn(self, episode: Episode) -> None:
         super().learn(episode)

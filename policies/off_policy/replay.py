@@ -10,7 +10,10 @@ from curriculum.space import Array, Draws, Space
 from policies.off_policy.moves import moves_in
 from policies.trial import Episode
 
-BRIEF, UNREWARDED = 8, 0.02
+BRIEF = 8
+"""An episode with fewer decisions is kept out of the batch while it is in the context."""
+UNREWARDED = 0.2
+"""The chance of a context with no reward, against 1 more for any other."""
 
 
 class Replay(nn.Module):
@@ -79,13 +82,14 @@ class Replay(nn.Module):
     def apart(self, tasks: int, context: int, batch: int, noise: torch.Generator) -> tuple[Tensor, ...]:
         """For each of some draws, a context from the start of its newest trial, and a batch from all its trials.
 
-        Returns their places, the context (tasks, C, W), how many moves each row stands for (tasks, C), and the batch.
+        Returns their places; the context (tasks, C, 2, W), each move after its forerunner or itself; how many moves
+        each stands for (tasks, C); and the batch.
         """
         episodes = self.ends.shape[2]
         ends, totals = self.ends[:, 0], self.ends[:, :, -1].cumsum(1)
         # Where an episode is a few moves, a context that held the batch would give its rewards away.
         brief = self.rows.shape[2] < BRIEF * episodes
-        # Contexts with no reward are rare, so that the policy takes any context for the truth, as sampling needs.
+        # Contexts with no reward are rarer, so that the policy takes any context for the truth, as sampling needs.
         chance = (self.rewarded + UNREWARDED) * (ends < totals[:, -1:] if brief else ends > 0)
         chosen = torch.multinomial(chance.flatten(), tasks, True, generator=noise)[:, None]
         place, size = chosen // episodes, ends.flatten()[chosen]
@@ -96,7 +100,10 @@ class Replay(nn.Module):
         drawn = first + (torch.rand(tasks, batch, generator=noise) * (totals[:, -1:] - first)).long()
         visit = torch.searchsorted(totals, drawn, right=True)
         others = self._take(place, visit, drawn - nn.functional.pad(totals, (1, 0)).gather(1, visit))
-        return place[:, 0], self._take(place, 0, times * (times < size)), stride * (times < size), others
+        times, real = times * (times < size), times < size
+        follows = (times > 0) & (times[..., None] != ends[place]).all(2)
+        recent = torch.stack([self._take(place, 0, times - follows.long()), self._take(place, 0, times)], 2)
+        return place[:, 0], recent, stride * real, others
 
     def _take(self, place: Tensor, visit: Tensor | int, time: Tensor) -> Tensor:
         _, visits, length, width = self.rows.shape
