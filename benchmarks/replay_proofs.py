@@ -24,10 +24,10 @@ SLIDE_GAP = 0.8
 
 
 def pearl(seed: int) -> tuple[float, float]:
-    """The return of the tenth episode. The ablation is trained and scored with its context at the posterior's mean."""
+    """The thirtieth episode. The ablation is trained and scored with its context at the posterior's mean."""
 
     def score(**learner: float) -> float:
-        scores = returns(trained("semicircle", "pearl", seed, learner=learner), 500, 10, seed)
+        scores = returns(trained("semicircle", "pearl", seed, learner=learner), 500, 30, seed)
         print(f"pearl seed {seed}: returns by episode {scores.round(1).tolist()}", flush=True)
         return scores[-1]
 

@@ -14,9 +14,10 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from benchmarks.plain_env import PlainSlide
 from curriculum.meta_env import MetaEnv
+from sim.defaults import TASKS
 from sim.engines.mujoco_batch import usable_cores
 from sim.rig import CONTROL_PERIOD
-from sim.world import TASKS, World, WorldSettings
+from sim.world import World, WorldSettings
 
 REPEATS = 5
 ACTIONS = 0.3

@@ -16,14 +16,16 @@ if TYPE_CHECKING:
     from sealegs.deployment import connect, deploy
     from sealegs.evaluation import evaluate
     from sealegs.excitation import Excited, excite
+    from sealegs.exporting import Exported, export
     from sealegs.hil_suite import HilReport, hil
     from sealegs.inspection import Understood, robot
     from sealegs.jogging import jog
     from sealegs.reporting import report
+    from sealegs.reporting.comparison import Comparison, compare
     from sealegs.scores import Scores
     from sealegs.session import Result, Session
     from sealegs.simulation import SimulatedArm, simulate
-    from sealegs.training import Trained, train
+    from sealegs.training import Trained, train, train_seeds
     from sealegs.walkthrough import demo
     from sim.envs.randomized import Randomized, Schedule
     from sim.tasks.base import Command, Measured, Task, Verdict
@@ -33,7 +35,9 @@ __all__ = [
     "Calibrated",
     "Checked",
     "Command",
+    "Comparison",
     "Excited",
+    "Exported",
     "HilReport",
     "InputError",
     "Measured",
@@ -53,11 +57,13 @@ __all__ = [
     "calibrate",
     "calibrate_lens",
     "check",
+    "compare",
     "connect",
     "demo",
     "deploy",
     "evaluate",
     "excite",
+    "export",
     "hil",
     "jog",
     "locate_camera",
@@ -66,6 +72,7 @@ __all__ = [
     "robot",
     "simulate",
     "train",
+    "train_seeds",
 ]
 
 # Loaded on first use, so that `sealegs --help` does not wait for torch and the engines.
@@ -78,14 +85,16 @@ _MODULES = {
     "sealegs.deployment": ("connect", "deploy"),
     "sealegs.evaluation": ("evaluate",),
     "sealegs.excitation": ("Excited", "excite"),
+    "sealegs.exporting": ("Exported", "export"),
     "sealegs.hil_suite": ("HilReport", "hil"),
     "sealegs.inspection": ("Understood", "robot"),
     "sealegs.jogging": ("jog",),
     "sealegs.reporting": ("report",),
+    "sealegs.reporting.comparison": ("Comparison", "compare"),
     "sealegs.scores": ("Scores",),
     "sealegs.session": ("Result", "Session"),
     "sealegs.simulation": ("SimulatedArm", "simulate"),
-    "sealegs.training": ("Trained", "train"),
+    "sealegs.training": ("Trained", "train", "train_seeds"),
     "sealegs.walkthrough": ("demo",),
     "sim.envs.randomized": ("Randomized", "Schedule"),
     "sim.tasks.base": ("Command", "Measured", "Task", "Verdict"),

@@ -64,7 +64,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "run": {"metavar": "RUN", "help": "a run folder or a policy file"},
     "runs": {"metavar": "RUN", "nargs": "+", "help": "run folders or policy files"},
     "recording": {"metavar": "RECORDING", "help": "one of ours, a ROS 2 bag or a CSV file"},
-    "--out": {"metavar": "PATH", "help": "the run folder to make; for `excite` and `camera`, the file"},
+    "--out": {"metavar": "PATH", "help": "the folder to make; for `excite` and `camera`, the file"},
     "--images": _named(str, "FILE", "pictures of the board, in place of the live camera"),
     "--tool-marker": {"action": "store_true", "help": "bear the marker that `camera locate` looks for"},
     "--seconds": {"type": float, "metavar": "S", "help": "how long to move (default: 30)"},
@@ -82,11 +82,14 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--curriculum": {"help": "how the ranges move (default: adr)"},
     "--vision": {"help": "how the object's pose is found: none, markers or rcan"},
     "--seed": {"type": whole_number, "help": "default: 0"},
+    "--seed+": _named(whole_number, "S", "default: 0. Several train one run each, in RUN/seed-S") | {"dest": "seeds"},
+    "--threshold": {"type": float, "metavar": "X", "help": "the score whose steps are compared (default: 0.8)"},
+    "--onnx": {"metavar": "FILE", "help": "the file to write"},
     "--steps": {"type": whole_number, "metavar": "N", "help": "train until this many steps in all"},
     "--minutes": {"type": float, "metavar": "M", "help": "train until this many minutes in all"},
     "--config": {"metavar": "FILE", "help": "settings in YAML; flags override them"},
     "--resume": {"action": "store_true", "help": "go on from the run's last checkpoint"},
-    "--engine": {"help": "mujoco or pybullet (default: pybullet)"},
+    "--engine": {"help": "mujoco or pybullet (default: pybullet; mujoco for `report`)"},
     "--trials": {"type": whole_number, "metavar": "N", "help": "trials, each with its own hidden parameters"},
     "--episodes": {"type": whole_number, "metavar": "K", "help": "episodes a trial (default: as trained)"},
     "--set": _named(_pin, "NAME=VALUE", "pin a parameter"),
@@ -124,11 +127,18 @@ def _robot(**options: Any) -> Result:
     return Result(asdict(understood), understood.text())
 
 
-def _train(**options: Any) -> Result:
-    done = sealegs.train(**options)
-    lines = [f"{done.run} has trained for {done.steps:,} steps and {done.seconds:.0f} s."]
-    lines += [f"  {name:16} {low:.3g} to {high:.3g}" for name, (low, high) in done.ranges.items()]
-    return Result(asdict(done), "\n".join(lines))
+def _train(seeds: Sequence[int] = (), **options: Any) -> Result:
+    several = len(seeds) > 1
+    runs = (
+        sealegs.train_seeds(seeds=seeds, **options)
+        if several
+        else [sealegs.train(seed=next(iter(seeds), None), **options)]
+    )
+    lines = []
+    for done in runs:
+        lines += [f"{done.run} has trained for {done.steps:,} steps and {done.seconds:.0f} s."]
+        lines += [f"  {name:16} {low:.3g} to {high:.3g}" for name, (low, high) in done.ranges.items()]
+    return Result({"runs": list(map(asdict, runs))} if several else asdict(runs[0]), "\n".join(lines))
 
 
 def _scoring(function: str) -> Callable[..., Result]:
@@ -164,12 +174,20 @@ def _print(**options: Any) -> Result:
     return Result({"file": path}, f"Print {path} at its true size.")
 
 
-def _report(runs: Sequence[str]) -> Result:
-    paths = [str(sealegs.report(run)) for run in runs]
-    return Result({"reports": paths}, "\n".join(paths))
+def _report(runs: Sequence[str], **options: Any) -> Result:
+    # Only now, because they are slow to load.
+    from sealegs.reporting.comparison import incomparable
+    from sealegs.run_folder import Stored, runs_in
+
+    paths = list(dict.fromkeys(path for run in runs for path in runs_in(run)))
+    obstacle = incomparable([Stored.open(path, to_run=False) for path in paths])
+    comparison = sealegs.compare(*paths, **options) if options or not obstacle else None
+    reports = [str(sealegs.report(path)) for path in paths]
+    last = [comparison.table()] if comparison else [str(obstacle)] * (len(paths) > 1)
+    return Result({"reports": reports, "comparison": comparison and asdict(comparison)}, "\n".join(reports + last))
 
 
-# A trailing ! marks a required option.
+# A trailing ! marks a required option, and a + one that takes several values here.
 COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "demo": (_scoring("demo"), "train, deploy through ROS 2 and report", "--out --steps --minutes --trials --seed"),
     "list": (_list, "name the algorithms, tasks, curricula and profiles", ""),
@@ -181,7 +199,7 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
     "train": (
         _train,
         "meta-train a policy in simulation",
-        "--out! --robot --tip --xacro-arg --package --task --algo --curriculum --vision --seed "
+        "--out! --robot --tip --xacro-arg --package --task --algo --curriculum --vision --seed+ "
         "--steps --minutes --config --profile --demos --resume",
     ),
     "eval": (
@@ -229,7 +247,12 @@ COMMANDS: dict[str, tuple[Callable[..., Result], str, str]] = {
         "find the camera's pose, from a marker on the tool",
         "run --profile! --out --sim --task --yes --enable-service",
     ),
-    "report": (_report, "write a run's HTML report", "runs"),
+    "report": (
+        _report,
+        "write each run's HTML report, and compare several",
+        "runs --out --threshold --engine --trials --episodes",
+    ),
+    "export": (_scoring("export"), "write a policy's step as an ONNX file", "run --onnx! --demo --task --algo"),
 }
 GROUPS = {"camera": "print markers, and calibrate a camera"}
 
@@ -251,7 +274,7 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(command=name)
         for option in [*options.split(), "--json"]:
             required: dict[str, Any] = {"required": True} if option.endswith("!") else {}
-            command.add_argument(option.rstrip("!"), **OPTIONS[option.rstrip("!")], **required)
+            command.add_argument(option.rstrip("!+"), **OPTIONS[option.rstrip("!")], **required)
     return parser
 
 
@@ -290,7 +313,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(1, f"{error}.{hint}")
     except KeyboardInterrupt:
         return _fail(130, f"Interrupted.{hint}")
-    print(json.dumps(data, default=str) if as_json else text)
+    # Under torchrun, the first rank speaks for all.
+    if command != "train" or "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["RANK"] == "0":
+        print(json.dumps(data, default=str) if as_json else text)
     return status
 
 

@@ -16,7 +16,7 @@ from sealegs.scores import RECORDED_TRIALS, Measurement, Scores, measure, trial_
 from sealegs.sweep import Grid
 from sim.engines import ENGINES
 from sim.vision.settings import Vision
-from sim.world import entry
+from sim.world import World, entry
 
 VIDEOS, PLOTS = (".mp4",), (".png", ".svg", ".pdf")
 TRIALS, CAMERA_TRIALS = 200, 20
@@ -85,6 +85,11 @@ def evaluate(
     return measurement.scores
 
 
+def batch_size(world: World, engine: str, trials: int, most: int | None = None) -> int:
+    """Trials at once, so that the batches are even."""
+    return math.ceil(trials / math.ceil(trials / (most or (SLOTS[engine] if world.arm else entry(world.task).slots))))
+
+
 @one_torch_thread()
 def measure_in_simulation(
     stored: Stored,
@@ -105,8 +110,7 @@ def measure_in_simulation(
     space = world.evaluation_space(stored.policy.header.configured_ranges, pins, grid.ranges if grid else ())
     if grid:
         space, trials = grid.widen(space), grid.whole(trials)
-    most = slots or (SLOTS[engine] if world.arm else entry(world.task).slots)
-    count = math.ceil(trials / math.ceil(trials / most))
+    count = batch_size(world, engine, trials, slots)
     where = f"{engine}, in process" if world.arm else world.task
     where += ", through waypoints" * bool(world.waypoints) + ", frozen" * frozen
     watcher = None

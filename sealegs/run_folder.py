@@ -73,6 +73,7 @@ class RunFolder:
         self.config = self.path / "config.yaml"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.policy = self.path / "policy.safetensors"
+        self.snapshots = self.path / "snapshots"
         self.meshes = self.path / "meshes.safetensors"
         self.history = self.path / "history.json"
         self.tensorboard = self.path / "tensorboard"
@@ -101,6 +102,11 @@ class RunFolder:
             yield
 
 
+def runs_in(path: str | Path) -> list[Path]:
+    """The runs of a folder of seeds, or else the path itself."""
+    return sorted(each.parent for each in Path(path).glob("seed-*/policy.safetensors")) or [Path(path)]
+
+
 @dataclass(frozen=True)
 class Stored:
     """A trained policy, opened from a run folder or a lone policy file."""
@@ -118,6 +124,8 @@ class Stored:
         """`task` and `algo` repeat the names of what runs code, which a file alone may not ask for."""
         folder = RunFolder(run) if Path(run).is_dir() else None
         path = folder.policy if folder else Path(run)
+        if not path.is_file() and (seed := runs_in(run)[0]) != Path(run):
+            raise InputError(f"{run} holds several seeds. Give one of them, such as {seed}.")
         if not path.is_file():
             raise InputError(f"There is no policy at {path}. Give a run folder or a policy file from `sealegs train`.")
         policy = Policy.load(path)

@@ -3,14 +3,15 @@
 import json
 import math
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from curriculum.base import QUARTILES, Curriculum, Outcomes
 from curriculum.seeds import Stream, derive
-from curriculum.space import Draws
+from curriculum.space import Array, Draws
+from policies import ranks
 from policies.file import SEEING, Policy, PolicyHeader, pack, under, unpack
 from policies.learners.base import Iteration, Learner, Phase
 from policies.trial import unblown
@@ -23,6 +24,36 @@ if TYPE_CHECKING:
     from sealegs.vision_stage import VisionStage
 
 CHECKPOINT_SECONDS = 5
+SNAPSHOTS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
+"""The shares of the budget at which the policy is kept."""
+
+
+class Tally(NamedTuple):
+    """All that the curriculum and the history need of an iteration's N trials."""
+
+    steps: Array
+    """One count for each rank."""
+    blown: Array
+    sound: Array
+    """(N,) those that the curriculum hears of."""
+    scores: Array
+    """(N, K, 3): each episode's success, error and return."""
+    first: Array
+    last: Array
+    """(N, F) summaries of those episodes."""
+
+    @classmethod
+    def over_ranks(cls, iteration: Iteration) -> "Tally":
+        trial = iteration.trial
+        own = cls(
+            np.array([iteration.other_steps + sum(episode.live.sum() for episode in trial)]),
+            np.sum([episode.blown for episode in trial], 0),
+            unblown(trial) & iteration.given,
+            np.array([(each.success, each.error, each.reward.sum(0)) for each in trial]).transpose(2, 0, 1),
+            trial[0].summary(),
+            trial[-1].summary(),
+        )
+        return cls(*map(np.concatenate, zip(*ranks.gathered(own), strict=True)))
 
 
 class Runner:
@@ -58,11 +89,13 @@ class Runner:
 
     def restore(self, source: RunFolder | None = None) -> None:
         """From another run's checkpoint, only the learner."""
-        header, tensors = unpack("checkpoint", (source or self.folder).checkpoint)
+        self.load(*unpack("checkpoint", (source or self.folder).checkpoint), whole=source is None)
+
+    def load(self, header: dict[str, Any], tensors: dict[str, Array], whole: bool = True) -> None:
         self.learner.load_state(tensors)
         if self.vision:
             self.vision.learner.load_state(under(SEEING, tensors))
-        if source is None:
+        if whole:
             self.history = json.loads(tensors["history"].tobytes())
             self.curriculum.load_state(header["curriculum"])
             if self.vision:
@@ -71,17 +104,26 @@ class Runner:
     def run(self, show: Callable[[float, str], None]) -> None:
         self.save()
         log, saved = TensorboardLog(self.folder.tensorboard, self.history), time.monotonic()
-        began = time.monotonic() - self.total("seconds")
-        while self.progress < 1:
-            seed = derive(Stream.TRAINING, self.config.seed, len(self.history))
-            name, row = self._see(seed) if self.progress < self._vision_share else self._act(seed)
-            row = {key: value for key, value in row.items() if math.isfinite(value)}
-            self.history.append(row | {"seconds": time.monotonic() - began, "clock": time.time()})
+        self._snapshot()
+        for before, note in self.iterations():
+            if np.searchsorted(SNAPSHOTS, before, "right") < np.searchsorted(SNAPSHOTS, self.progress, "right"):
+                self._snapshot()
             if self.progress >= 1 or time.monotonic() - saved >= CHECKPOINT_SECONDS:
                 self.save()
                 log.catch_up(self.history)
                 saved = time.monotonic()
-            show(self.progress, f"{name}, {_describe(row)}")
+            show(self.progress, note)
+
+    def iterations(self) -> Iterator[tuple[float, str]]:
+        """Spend the budget, and write nothing. After each iteration: the progress before it, and a note."""
+        began = time.monotonic() - self.total("seconds")
+        while (before := self.progress) < 1:
+            seed = derive(Stream.TRAINING, self.config.seed, len(self.history))
+            name, row = self._see(seed) if self.progress < self._vision_share else self._act(seed)
+            row = {key: value for key, value in row.items() if math.isfinite(value)}
+            # By one clock, so that all ranks stop together.
+            self.history.append(ranks.leaders(row | {"seconds": time.monotonic() - began, "clock": time.time()}))
+            yield before, f"{name}, {_describe(row)}"
 
     def _see(self, seed: int) -> tuple[str, dict[str, float]]:
         assert self.vision
@@ -94,9 +136,17 @@ class Runner:
         (phase, progress), env = self._phase(), self.learner.env
         if self.vision:
             self.vision.mislead(env)
-        draws = self.curriculum.sample(np.random.default_rng([seed, 1]), env.num_envs // phase.together)
-        draws = draws.take(np.arange(env.num_envs) // phase.together)
-        row = self._account(draws, phase.name, phase.iterate(draws, seed, progress))
+        slots, waited = np.arange(env.num_envs * ranks.count()), ranks.waited
+        draws = self.curriculum.sample(np.random.default_rng([seed, 1]), len(slots) // phase.together)
+        draws, own = draws.take(slots // phase.together), np.split(slots, ranks.count())[ranks.rank()]
+        iteration = phase.iterate(
+            draws.take(own), derive(Stream.TRAINING, seed, ranks.rank()) if ranks.rank() else seed, progress
+        )
+        row = self._account(draws, phase.name, Tally.over_ranks(iteration), iteration.metrics)
+        if ranks.count() > 1:
+            # Each rank's normalisers began alike, and have seen as much.
+            ranks.average([each for each in self.learner.buffers() if each.is_floating_point()])
+            row["ranks/waited"] = ranks.waited - waited
         return phase.name, row | ({"frames": self.total("frames")} if self.vision else {})
 
     def _phase(self) -> tuple[Phase, float]:
@@ -108,29 +158,29 @@ class Runner:
             progress -= phase.share
         return phase, progress / phase.share
 
-    def _account(self, draws: Draws, phase: str, iteration: Iteration) -> dict[str, float]:
+    def _account(self, draws: Draws, phase: str, tally: Tally, metrics: dict[str, float]) -> dict[str, float]:
         """Tell the curriculum how the trials went, and make the history's row."""
-        trial = iteration.trial
-        sound = unblown(trial) & iteration.given
+        sound = tally.sound
         row = {
-            "steps": self.total("steps") + iteration.other_steps + sum(int(episode.live.sum()) for episode in trial),
-            "blown": self.total("blown") + sum(int(episode.blown.sum()) for episode in trial),
+            "steps": self.total("steps") + int(tally.steps.sum()),
+            "blown": self.total("blown") + int(tally.blown.sum()),
         }
         for name, (low, high) in self.curriculum.ranges().items():
             row |= {f"low/{name}": low, f"high/{name}": high}
         row |= {f"curriculum/{name}": value for name, value in self.curriculum.metrics().items()}
-        row |= {f"{phase}/{name}": value for name, value in iteration.metrics.items()}
+        row |= {f"{phase}/{name}": value for name, value in metrics.items()}
         for name in draws.names:
             quartiles = np.quantile(draws[name], (0.25, 0.5, 0.75)).tolist()
             row |= {f"{part}/{name}": value for part, value in zip(QUARTILES, quartiles, strict=True)}
         if sound.any():
             # Earlier phases, such as a teacher's, do not run the policy that will be deployed.
             final = phase == self.learner.recipe()[-1].name
-            for label, episode in enumerate(trial, 1) if final else [(phase, trial[-1])]:
-                scores = {"success": episode.success, "error": episode.error, "return": episode.reward.sum(0)}
-                row |= {f"{name}/{label}": float(score[sound].mean()) for name, score in scores.items()}
-            first, last = trial[0], trial[-1]
-            outcomes = Outcomes(draws.take(sound), last.success[sound], first.summary()[sound], last.summary()[sound])
+            means = tally.scores[sound].mean(0).tolist()
+            for label, scores in enumerate(means, 1) if final else [(phase, means[-1])]:
+                row |= {
+                    f"{name}/{label}": score for name, score in zip(("success", "error", "return"), scores, strict=True)
+                }
+            outcomes = Outcomes(draws.take(sound), tally.scores[sound, -1, 0], tally.first[sound], tally.last[sound])
             row |= outcomes.at_the_ends()
             self.curriculum.update(outcomes)
         return row
@@ -147,6 +197,14 @@ class Runner:
         tensors["history"] = np.frombuffer(history, np.uint8)
         # The checkpoint goes first: the other files can be made again from it.
         write_whole(self.folder.checkpoint, pack("checkpoint", states, tensors))
+        write_whole(self.folder.policy, self._policy())
+        write_whole(self.folder.history, history)
+
+    def _snapshot(self) -> None:
+        """For comparing runs by how fast they learned."""
+        write_whole(self.folder.snapshots / f"{self.total('steps'):.0f}.safetensors", self._policy())
+
+    def _policy(self) -> bytes:
         adapter = self.learner.adapter()
         network, weights = adapter.export()
         vision, eyes = self.vision.export() if self.vision else (None, {})
@@ -162,8 +220,7 @@ class Runner:
             trained_ranges=self.curriculum.ranges(),
             vision=vision,
         )
-        write_whole(self.folder.policy, Policy(header, weights | eyes).to_bytes())
-        write_whole(self.folder.history, history)
+        return Policy(header, weights | eyes).to_bytes()
 
 
 def _describe(row: dict[str, float]) -> str:

@@ -66,9 +66,7 @@ class Scores:
         return "; ".join([f"{self.where}: {self.trials} trial{'s' * (self.trials > 1)}", *notes])
 
     def table(self) -> str:
-        rows = self.rows()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [self.title(), *("  ".join(map(str.rjust, row, widths)) for row in rows)]
+        lines = [self.title(), *aligned(self.rows())]
         files = {"sweep's plot": self.sweep and self.sweep["plot"], "recording": self.recording}
         files["adapted policy"] = self.adapted
         return "\n".join(lines + [f"The {name} is {path}" for name, path in files.items() if path])
@@ -95,6 +93,11 @@ class Measurement:
         except OSError as error:
             # The scores are still returned, and a run may well be read-only.
             say(f"This result is not kept for the report: {error.strerror} in {folder.results}.")
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
 
 
 def wilson(share: float, count: int, z: float = 1.959964) -> tuple[float, float]:

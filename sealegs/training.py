@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import torch
 import yaml
 
-from curriculum.errors import InputError
+from curriculum.errors import InputError, at_least
 from curriculum.registry import make_curriculum
 from curriculum.seeds import Stream, derive
 from curriculum.settings import merged, parse, read_yaml
 from curriculum.space import Ranges
-from policies.file import pack
+from policies import ranks
+from policies.file import pack, unpack
 from policies.learners import learner_class
 from policies.threads import one_torch_thread
 from robot_bridge.profile import Profile, load_profile
@@ -23,7 +24,7 @@ from robot_bridge.wiring import JointNames
 from sealegs.config import Config, ConfigSource, published_description, resolve
 from sealegs.console import progress, say
 from sealegs.demonstrations import read_demos
-from sealegs.run_folder import RunFolder, Stored, require_named, write_whole
+from sealegs.run_folder import RunFolder, Stored, require_named, runs_in, write_whole
 from sealegs.runner import Runner
 from sim.world import World, entry
 
@@ -44,6 +45,7 @@ class Trained:
     """Episodes whose simulation diverged. Their trials were not learned from."""
 
 
+@ranks.joined()
 def train(
     out: str | Path,
     *,
@@ -71,13 +73,16 @@ def train(
     height, and lowers the joints' limits to its own. `demos` are recordings for `pemirl` to learn from.
     """
     folder, stored = RunFolder(out), None
+    if ranks.rank():
+        return _follow(folder)
+    resume = resume or (ranks.restarts() > 0 and folder.config.is_file())
     if not resume:
         folder.refuse_if_used()
     elif profile is not None:
         raise InputError("A run keeps the table and the limits that it began with. Leave --profile out.")
     elif folder.config.is_file():
         stored = parse(Config, read_yaml(folder.config), str(folder.config))
-        require_named(stored.algo or "", algo)
+        require_inert(folder.config, task, algo)
     else:
         raise InputError(f"There is no run to resume in {out}. Check the path, or start one without --resume.")
     flags: dict[str, Any] = dict(robot=robot, tip=tip, xacro_args=xacro_args, packages=packages, task=task, algo=algo)
@@ -93,8 +98,6 @@ def train(
         # The description may have moved or changed since, and the policy has learned the arm as it was.
         world = Stored.open(out, task and settings.task).world
     else:
-        if resume and not task:
-            World(task=settings.chosen_task).require_inert()
         world = World.create(settings, lambda note: say(f"Note: {note}", quiet), text)
     parts = _parts(settings, world, text) if new else _kept_parts(world, folder)
     with _runner(folder, settings, world, parts) as runner, folder.claim(), progress("Training", quiet) as show:
@@ -103,9 +106,57 @@ def train(
         elif folder.policy.exists() or folder.checkpoint.exists():
             runner.restore()
         _save_inputs(runner, parts)
+        if ranks.count() > 1:
+            runner.save()
+            ranks.leaders((settings.model_dump(), world.model_dump(), unpack("checkpoint", folder.checkpoint)))
         runner.run(show)
+    return _trained(runner)
+
+
+def train_seeds(out: str | Path, seeds: Sequence[int], *, resume: bool = False, **options: Any) -> list[Trained]:
+    """`train` with each seed in turn and the whole budget, into `out`/seed-N. With `resume`, also any not yet begun."""
+    if len(set(seeds)) < len(seeds):
+        raise InputError(f"The seeds {list(seeds)} have one twice. Give different ones.")
+    for seed in seeds:
+        at_least("seed", seed, 0)
+    begun = [path for path in runs_in(out) if path != Path(out)]
+    with ranks.joined():
+        if not ranks.rank() and not (resume or ranks.restarts()):
+            RunFolder(out).refuse_if_used()
+        elif not ranks.rank() and resume and not begun:
+            raise InputError(f"There are no seeds to resume in {out}. Check the path, or start without --resume.")
+        elif resume and begun and options.get("config") is None:
+            # So that a seed that is not yet begun has the others' settings.
+            options["config"] = RunFolder(begun[0]).config
+            require_inert(Path(options["config"]), options.get("task"), options.get("algo"))
+        folders = [RunFolder(Path(out, f"seed-{seed}")) for seed in seeds]
+        return [
+            train(folder.path, seed=seed, resume=resume and folder.config.is_file(), **options)
+            for folder, seed in zip(folders, seeds, strict=True)
+        ]
+
+
+def require_inert(config: Path, task: str | None, algo: str | None) -> None:
+    """A stored config may not run code that the user has not named."""
+    stored = parse(Config, read_yaml(config), str(config))
+    require_named(stored.algo or "", algo)
+    if not task:
+        World(task=stored.chosen_task).require_inert()
+
+
+def _follow(folder: RunFolder) -> Trained:
+    """A rank other than the first, which tells it everything. So it needs none of the run's files."""
+    settings, world, checkpoint = ranks.leaders(None)
+    with _runner(folder, parse(Config, settings, ""), parse(World, world, ""), []) as runner:
+        runner.load(*checkpoint)
+        for _ in runner.iterations():
+            pass
+    return _trained(runner)
+
+
+def _trained(runner: Runner) -> Trained:
     steps, blown = int(runner.total("steps")), int(runner.total("blown"))
-    return Trained(folder.path, steps, runner.total("seconds"), runner.curriculum.ranges(), blown)
+    return Trained(runner.folder.path, steps, runner.total("seconds"), runner.curriculum.ranges(), blown)
 
 
 def branch(stored: Stored, folder: RunFolder, ranges: Ranges) -> None:
@@ -147,7 +198,12 @@ def _runner(folder: RunFolder, settings: Config, world: World, parts: "list[Part
     assert settings.algo and settings.slots and settings.episodes
     kind, space = learner_class(settings.algo), world.space(settings.ranges)
     schedule = make_curriculum(space, settings, kind.adapts and settings.episodes > 1)
-    with one_torch_thread(), closing(world.make_env(space, settings.slots)) as env:
+    if ranks.count() > 1 and (not kind.distributable or world.vision == "rcan"):
+        what = "--vision rcan" if kind.distributable else f"`{settings.algo}`"
+        raise InputError(f"{what} trains in one process. Leave torchrun out, or choose `guided`, `rl2` or `maml`.")
+    if settings.slots % ranks.count():
+        raise InputError(f"The {ranks.count()} ranks share the {settings.slots} `slots`. Give a multiple of the ranks.")
+    with one_torch_thread(), closing(world.make_env(space, settings.slots // ranks.count())) as env:
         env.inherited = space.with_ranges(settings.inherited_ranges) if settings.inherited_ranges else None
         if settings.demos and not kind.reads_demos:
             raise InputError(f"`{settings.algo}` does not train on recordings. Leave --demos out, or train `pemirl`.")

@@ -8,7 +8,8 @@ from curriculum.space import Array
 from policies.alone import LoneMemoryAdapter
 from policies.memory import Shape
 from sealegs.seeing import parts_of, studio_of
-from sim.world import TASKS, World, WorldSettings
+from sim.defaults import TASKS
+from sim.world import World, WorldSettings
 
 if __name__ == "__main__":
     ones: dict[str, Array] = {f"head.{layer}.weight": np.ones((1, 1)) for layer in (0, 2, 4)}

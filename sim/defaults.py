@@ -49,7 +49,7 @@ _NAVIGATION = {
         episodes=2, steps=350_000, updates=100, noise=1.5, dither=0.2, identify=2, context=32, history=6, discount=0.6
     ),
     "pearl": _keys(
-        steps=600_000,
+        steps=350_000,
         updates=150,
         dither=0.3,
         identify=3,

@@ -39,6 +39,11 @@ class Evolved(Plastic):
         first, last = (torch.randn(shape).flatten() for shape in self._shapes)
         self.genes = nn.Parameter(torch.cat([first, 0.1 * last]))
 
+    def linear_inputs(self, observation: Tensor) -> Tensor:
+        """Scaled so that a step on the weights moves an action no more than one on the bias does."""
+        seen = self.normaliser(observation).clamp(-CLIP, CLIP) / (2 * observation.shape[-1] ** 0.5)
+        return nn.functional.pad(seen, (0, 1), value=1)
+
     def loss(self, genes: Tensor, heard: Tensor, real: Tensor, terms: Tensor) -> Tensor:
         """(G, T) for each of G learners' decisions in order, of which `real` (G, T) count.
 
@@ -72,13 +77,8 @@ class EvolvedAdapter(GradientAdapter):
         super().load_state(state)
         self._weights[:] = state["weights"]
 
-    def _inputs(self, observation: Tensor) -> Tensor:
-        """Scaled so that a step on the weights moves an action no more than one on the bias does."""
-        seen = self.policy.normaliser(observation).clamp(-CLIP, CLIP) / (2 * observation.shape[-1] ** 0.5)
-        return nn.functional.pad(seen, (0, 1), value=1)
-
     def _mean(self, observation: Tensor, context: Tensor, rows: Array) -> Tensor:
-        return (self._inputs(observation)[:, None] @ torch.from_numpy(self._weights[rows]))[:, 0]
+        return (self.policy.linear_inputs(observation)[:, None] @ torch.from_numpy(self._weights[rows]))[:, 0]
 
     def _descend(self, rollouts: Rollouts, stage: int, rows: Array, each: int) -> None:
         policy, plan, batch = self.policy, self.policy.plan, Batch.of(self.policy.plan, rollouts)
@@ -94,7 +94,7 @@ class EvolvedAdapter(GradientAdapter):
         def column(values: Array) -> Tensor:
             return torch.from_numpy(values).float()[:, None]
 
-        inputs, action = in_order(self._inputs(batch.observation)), in_order(batch.action)
+        inputs, action = in_order(self.policy.linear_inputs(batch.observation)), in_order(batch.action)
         reward = in_order(column(rollouts.earned()[time, slot]))
         reward = (reward - reward.sum(1, keepdim=True) / sizes[..., None]) * real[..., None]
         reward = reward / (reward.square().sum(1, keepdim=True) / sizes[..., None] + plan.noise_floor**2 + 1e-12).sqrt()

@@ -121,8 +121,8 @@ class RewardAdapter(NetworkAdapter):
     simulator: Simulator
 
     def blank(self, count: int) -> dict[str, Tensor]:
-        self._actor = deepcopy(self.network.actor)
-        return {"context": torch.zeros(count, self.network.form.context)} | self._actor.state_dict()
+        self.actor = deepcopy(self.network.actor)
+        return {"context": torch.zeros(count, self.network.form.context)} | self.actor.state_dict()
 
     def reset(self, count: int, demos: Sequence[Episode] = ()) -> None:
         """Demonstrations of one slot serve for all."""
@@ -134,10 +134,10 @@ class RewardAdapter(NetworkAdapter):
                 levels = torch.stack([self.network.level(each, contexts) for each in paths]).mean(0)
             self.learned["context"][:] = contexts
             if self.network.form.practice and self.network.normaliser.count:
-                self._actor.load_state_dict(self._practise(contexts, levels).state_dict())
+                self.actor.load_state_dict(self._practise(contexts, levels).state_dict())
 
     def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
-        return self._actor.head(self._actor.features(torch.cat([observation, self.learned["context"][rows]], 1))[0])
+        return self.actor.head(self.actor.features(torch.cat([observation, self.learned["context"][rows]], 1))[0])
 
     def learn(self, episode: Episode) -> None:
         """It learns nothing from its own episodes."""

@@ -13,6 +13,7 @@ from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings, parse
 from curriculum.space import Array, Draws
+from policies import ranks
 from policies.trial import Episode, StorableAdapter
 
 
@@ -85,6 +86,8 @@ class Learner(Trainable, ABC):
     adapts = True
     continuous = False
     """Whether it needs continuous actions."""
+    distributable = False
+    """Whether all its learning goes through `improve` and normalisers, and as often on every rank of `torchrun`."""
     reads_demos = False
     """Whether it trains on `env.demos`, where there are any."""
 
@@ -114,5 +117,6 @@ class Learner(Trainable, ABC):
         """One step of the optimiser, with the policy's gradient clipped."""
         self.optimiser.zero_grad()
         loss.backward()
+        ranks.average([each.grad for each in self.parameters() if each.grad is not None] if ranks.count() > 1 else [])
         nn.utils.clip_grad_norm_(policy.parameters(), 1.0, foreach=True)
         self.optimiser.step()

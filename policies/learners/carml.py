@@ -39,6 +39,7 @@ class CarmlSettings(PpoSettings):
 class Carml(Rl2):
     settings: CarmlSettings
     settings_class = CarmlSettings
+    distributable = False
     env: Overlay
     reservoir: Tensor
     """(KEPT, 2, S): the mean and variance of each trajectory's states."""

@@ -12,6 +12,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from curriculum.space import Array, Draws
+from policies import ranks
 from policies.gradient.adapter import GradientAdapter
 from policies.gradient.inner import Batch, Rollouts, adapt
 from policies.learners.base import Iteration, Phase
@@ -46,6 +47,7 @@ class Stage:
 class Maml(ByGradient):
     settings: MamlSettings
     settings_class = MamlSettings
+    distributable = True
     likelihood_ratio = False
 
     def recipe(self) -> list[Phase]:
@@ -56,9 +58,10 @@ class Maml(ByGradient):
         self.env.set_draws(draws)
         trial = run_trial(self.env, adapter, policy.plan.steps + 1, seed)
         tasks = np.flatnonzero(unblown(trial).reshape(-1, s.rollouts).all(1))
-        parts = [self.stages(adapter.rollouts, part) for part in np.array_split(tasks, s.minibatches) if len(part)]
-        if not parts:
+        # Every rank must take as many steps.
+        if not (minibatches := min(s.minibatches, *ranks.gathered(len(tasks)))):
             return Iteration(trial, {})
+        parts = [self.stages(adapter.rollouts, part) for part in np.array_split(tasks, minibatches)]
         self.anneal(progress)
         losses = []
         for index in np.concatenate([rng.permutation(len(parts)) for _ in range(s.epochs)]):

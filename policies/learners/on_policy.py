@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings
 from curriculum.space import Draws
+from policies import ranks
 from policies.adapters import MemoryAdapter
 from policies.learners.base import Iteration, Learner
 from policies.memory import Shape, Width
@@ -36,7 +37,7 @@ class OnPolicySettings(Settings):
 
 class OnPolicy(Learner):
     settings: OnPolicySettings
-    remembers = True
+    remembers = distributable = True
 
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
         super().__init__(env, episodes, settings)
@@ -54,7 +55,8 @@ class OnPolicy(Learner):
 
     def learn(self, trial: list[Episode], noise: torch.Generator, remaining: float) -> dict[str, float]:
         sound = torch.from_numpy(unblown(trial))
-        if not sound.any():
+        # Every rank must take as many steps.
+        if not (minibatches := min(self.settings.minibatches, *ranks.gathered(int(sound.sum())))):
             return {}
         steps = Sequences(trial, self.actor)
         used = steps.deciding & sound
@@ -64,7 +66,7 @@ class OnPolicy(Learner):
         self.anneal(1 - remaining)
         slots, history = sound.nonzero()[:, 0], []
         for _ in range(self.settings.epochs):
-            for batch in slots[torch.randperm(len(slots), generator=noise)].chunk(self.settings.minibatches):
+            for batch in slots[torch.randperm(len(slots), generator=noise)].tensor_split(minibatches):
                 time, column = used[:, batch].nonzero().T
                 # Steps after the last decision have no gradient.
                 features, _ = self.actor.features(steps.inputs[: int(time.max()) + 1, batch])

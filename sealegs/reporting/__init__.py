@@ -42,8 +42,8 @@ def report(run: str | Path, *, quiet: bool = False) -> Path:
         results = [measure_in_simulation(stored, "pybullet", trials, None, 0, {}, quiet, vision=vision)]
         results[0].keep(stored)
 
-    templates = Environment(loader=PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
-    page = templates.get_template("page.html").render(
+    page = render(
+        "page.html",
         name=Path(run).resolve().name,
         header=header,
         world=stored.world,
@@ -62,6 +62,11 @@ def report(run: str | Path, *, quiet: bool = False) -> Path:
     path = folder.report if folder else Path(f"{run}.html")
     write_whole(path, page.encode())
     return path
+
+
+def render(template: str, **values: Any) -> str:
+    templates = Environment(loader=PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
+    return templates.get_template(template).render(**values)
 
 
 def _success_at_ends(history: plots.History, ranges: Ranges) -> dict[str, list[float]]:

@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from curriculum.base import QUARTILES
-from curriculum.space import Parameter, Ranges
+from curriculum.space import Array, Parameter, Ranges
 from sealegs.run_folder import write_whole
 from sealegs.scores import Scores
 from sim.calibration.fit import Comparison
@@ -50,6 +50,21 @@ def learning(history: History) -> str:
         axes.plot(_column(rows, "steps"), _column(rows, tag), label=label, **style)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     _label(axes, "environment steps", name == "success")
+    return _data_url(figure)
+
+
+def comparison(lines: Mapping[str, Array], score: str, threshold: float, path: Path) -> str:
+    """Each line (S, 4) has steps, a score and its interval. The picture is also saved."""
+    figure, (axes,) = _figure(1, 1, 4.2)
+    for number, (name, line) in enumerate(lines.items()):
+        steps, mean, low, high = line.T
+        # Matplotlib would leave out a label that begins with an underscore.
+        (drawn,) = axes.plot(steps, mean, "-" if number < 10 else "--", marker=".", label=f" {_plain(name)}")
+        axes.fill_between(steps, low, high, color=drawn.get_color(), alpha=0.15, linewidth=0)
+    axes.axhline(threshold, color="grey", linestyle=":")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _label(axes, "environment steps", score == "success")
+    _save(figure, path)
     return _data_url(figure)
 
 
@@ -110,9 +125,7 @@ def save_sweep(scores: Scores, path: Path) -> None:
         axes.set_xlabel(_plain(name))
     title = f"{scores.title()}; episode {len(scores.success)}, {scores.sweep['trials']} trials a point"
     figure.suptitle(_plain(title), fontsize=10)
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150)
-    write_whole(path, picture.getvalue())
+    _save(figure, path)
 
 
 def replay_picture(comparisons: Sequence[Comparison], joints: Sequence[str]) -> bytes:
@@ -167,6 +180,12 @@ def _column(history: History, tag: str) -> list[float]:
 def _plain(text: str) -> str:
     """Matplotlib would read text between dollar signs as mathematics."""
     return text.replace("$", r"\$")
+
+
+def _save(figure: Figure, path: Path) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150)
+    write_whole(path, picture.getvalue())
 
 
 def _data_url(figure: Figure) -> str:
