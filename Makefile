@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint proofs benchmarks
+.PHONY: install outside demo test lint proofs benchmarks
 
 install: .venv/installed .venv/kernels
 
@@ -32,6 +32,14 @@ install: .venv/installed .venv/kernels
 	done
 	touch $@
 
+# Meta-World pins an older MuJoCo, but runs on ours. Without these two, their tests skip.
+outside: .venv/outside
+
+.venv/outside: .venv/installed
+	$(BIN)/pip install --constraint constraints.txt --no-deps metaworld imageio
+	$(BIN)/pip install --constraint constraints.txt --editable '.[envpool]'
+	touch $@
+
 demo: install
 	$(BIN)/sealegs demo
 
@@ -57,6 +65,7 @@ benchmarks: install
 	$(BIN)/python -m benchmarks.bridge
 	$(BIN)/python -m benchmarks.plain_maml
 	$(BIN)/python -m benchmarks.gradient
+	$(BIN)/python -m benchmarks.field
 	$(BIN)/python -m benchmarks.curricula
 	$(BIN)/python -m benchmarks.calibration
 	MUJOCO_GL=osmesa $(BIN)/python -m benchmarks.cameras

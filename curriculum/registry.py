@@ -33,6 +33,6 @@ def make_curriculum(space: Space, settings: CurriculumSettings, adapts: bool) ->
     if curriculum.needs_adaptation and not adapts:
         raise InputError(
             f"The curriculum `{settings.curriculum}` compares episodes before and after adapting, and here nothing "
-            "adapts. Choose a learner other than `dr` or `mil` and two or more episodes, or the curriculum `adr`."
+            "adapts. Choose a learner that does and two or more episodes, or the curriculum `adr`."
         )
     return curriculum

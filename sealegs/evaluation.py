@@ -49,13 +49,15 @@ def evaluate(
     A `frozen` policy keeps to what its file has learned, and neither explores nor adapts.
     A policy that was trained for a camera is scored on a simulated one, unless `vision` names another way to see.
     A `mil` or `pemirl` policy is shown the recording `demo`, or else the task's expert on each trial's draw.
-    There are 200 `trials` by default, or with a camera 20.
+    There are 200 `trials` by default, or with a camera 20. Meta-World has its published numbers.
     `video` shows the first trials. `sweep` has one or two of `NAME` or `NAME=LOW:HIGH`: the trials are
     then spread over a grid of their values, and `plot` shows where the policy fails.
     """
     stored = Stored.open(run, task, algo).following(waypoints)
     seeing = stored.vision(vision)
     stored.own_adapter()
+    if protocol := entry(stored.world.task).protocol:
+        episodes, trials = protocol[0] if episodes is None else episodes, protocol[1] if trials is None else trials
     if trials is None:
         trials = TRIALS if seeing == "none" else CAMERA_TRIALS
     grid = Grid.parse([sweep] if isinstance(sweep, str) else sweep, set or {})

@@ -6,6 +6,7 @@ from typing import Any
 
 from sim.envs.bandit import Bandit, Informative
 from sim.envs.chain import Chain
+from sim.envs.cheetah import CheetahDirection, CheetahVelocity
 from sim.envs.pointing import Pointing
 from sim.envs.points import Corners, Heading, Maze, Navigation, Room, Semicircle
 from sim.tasks.base import Task
@@ -22,12 +23,14 @@ class Entry:
     slots: int
     steps: int
     arm_task: type[Task] | None = None
-    env: type[Bandit | Chain | Informative | Navigation | Pointing] = Bandit
+    env: type[Bandit | Chain | CheetahDirection | Informative | Navigation | Pointing] = Bandit
     """For a task without an arm."""
     curriculum: str | None = None
     """Where the usual one would mislead. On `pointing`, a narrow range makes the demonstration needless."""
     tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """What differs for a learner, by its name or its family's, as keys of a config."""
+    protocol: tuple[int, int] | None = None
+    """The episodes a trial and the trials of a published evaluation."""
 
 
 def _keys(**keys: Any) -> dict[str, Any]:
@@ -72,6 +75,15 @@ _HEADING = {
     "mql": _keys(dither=0.7, new_updates=30, old_updates=90, adapt_rate=0.002, proximal=0.001),
 }
 _INFORMATIVE = {"lstm-a2c": _keys(slots=512, entropy=0.4, trace=1.0)}
+_CHEETAH = {
+    "gradient": _wanders(slots=200, width=64, spread=0.7, shrink=0.9, learning_rate=0.003, spread_learning_rate=0.003),
+    "off-policy": _keys(width=128, learning_rate=0.001, noise=0.5, capacity=400_000),
+}
+_META_WORLD = {
+    "gradient": _keys(slots=20, episodes=11, rollouts=10, width=64),
+    "off-policy": _keys(width=128, updates=400, noise=1.5, dither=0.3, identify=2, discount=0.8, capacity=200_000),
+    "mql": _keys(context=32, history=8, new_updates=0, old_updates=0),
+}
 
 TASKS = {
     "slide": Entry("guided", episodes=3, slots=256, steps=7_000_000, arm_task=Slide, tuned=_SLIDE),
@@ -88,6 +100,11 @@ TASKS = {
     "heading": Entry("epg", 2, 512, 3_000_000, env=Heading, curriculum="uniform", tuned=_HEADING),
     "room": Entry("carml", 2, 128, 3_000_000, env=Room, curriculum="uniform"),
     "maze": Entry("pemirl", 1, 256, 2_000_000, env=Maze, curriculum="uniform", tuned={"pemirl": _keys(practice=10**6)}),
+    "cheetah-direction": Entry("pearl", 2, 16, 5_000_000, env=CheetahDirection, curriculum="uniform", tuned=_CHEETAH),
+    "cheetah-velocity": Entry("pearl", 2, 16, 5_000_000, env=CheetahVelocity, curriculum="uniform", tuned=_CHEETAH),
+    "ml10": Entry("mql", 2, 10, 20_000_000, curriculum="uniform", tuned=_META_WORLD, protocol=(13, 200)),
+    "ml45": Entry("mql", 2, 10, 90_000_000, curriculum="uniform", tuned=_META_WORLD, protocol=(13, 200)),
 }
+ML1_ENTRY = Entry("mql", 2, 8, 2_000_000, curriculum="uniform", tuned=_META_WORLD, protocol=(13, 40))
 GYM_ENTRY = Entry("rl2", episodes=2, slots=16, steps=500_000)
 OWN_ENTRY = Entry("guided", episodes=3, slots=128, steps=3_000_000)

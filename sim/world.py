@@ -12,10 +12,11 @@ from curriculum.own_code import blamed, own_class
 from curriculum.settings import Settings
 from curriculum.space import Parameter, Ranges, Space
 from sim.arm import Arm, Vector
-from sim.defaults import GYM_ENTRY, OWN_ENTRY, TASKS, Entry
+from sim.defaults import GYM_ENTRY, ML1_ENTRY, OWN_ENTRY, TASKS, Entry
 from sim.description.settings import Robot
 from sim.envs.arm import ArmEnv
 from sim.envs.gym import GymEnv, GymSettings
+from sim.envs.meta_world import MetaWorld
 from sim.planning import plan
 from sim.plant import SimulatedPlant
 from sim.rig import CONTROL_PERIOD, TASK_PARAMETERS, Rig, arm_parameters
@@ -29,13 +30,15 @@ from sim.vision.sight import Watcher
 if TYPE_CHECKING:
     from sim.vision.framing import Framing
 
-GYM = "gym:"
+GYM, ML1 = "gym:", "ml1:"
 
 
 def entry(task: str) -> Entry:
     if task.startswith(GYM):
         return GYM_ENTRY
-    return OWN_ENTRY if own_class(task) else choose("task", task, TASKS, also=f"{GYM}ID, FILE.py:CLASS")
+    if task.startswith(ML1):
+        return ML1_ENTRY
+    return OWN_ENTRY if own_class(task) else choose("task", task, TASKS, also=f"{ML1}TASK, {GYM}ID, FILE.py:CLASS")
 
 
 def task_class(task: str) -> type[Task] | None:
@@ -117,6 +120,8 @@ class World(Settings):
         """The task's full ranges, with `ranges` laid over them."""
         if self.task.startswith(GYM):
             return Space(tuple(Parameter(name, *ends) for name, ends in ranges.items()))
+        if self.meta_world:
+            return MetaWorld.SPACE.with_ranges(ranges)
         if self.arm is None:
             return entry(self.task).env.SPACE.with_ranges(ranges)
         factors, own = {"object.mass": self.layout.mass_scale, "object.size": self.layout.scale}, []
@@ -133,13 +138,20 @@ class World(Settings):
     def evaluation_space(self, configured: Ranges, pins: Mapping[str, float], swept: Collection[str] = ()) -> Space:
         """The task's own full ranges, whatever training used. A Gymnasium task has only the configured ones."""
         pinned = {name: (value, value) for name, value in pins.items()}
+        if self.meta_world:
+            return Space().with_ranges(pinned)
         faults = {each.name: (each.low, each.high) for each in POSE_PARAMETERS if each.name in swept}
         return self.space((configured if self.task.startswith(GYM) else faults) | pinned)
 
     @property
+    def meta_world(self) -> bool:
+        """Such a task is scored on goals or tasks that training never meets."""
+        return self.task in ("ml10", "ml45") or self.task.startswith(ML1)
+
+    @property
     def runs_code(self) -> bool:
         """A user's own task is a Python file, and Gymnasium reads an ID of the form `module:name` as an import."""
-        return ":" in self.task.removeprefix(GYM)
+        return ":" in self.task.removeprefix(GYM) if self.task.startswith(GYM) else bool(own_class(self.task))
 
     def require_inert(self) -> None:
         if self.runs_code:
@@ -169,6 +181,8 @@ class World(Settings):
         """`count` slots. Tasks without an arm bring their own physics, whatever the engine."""
         if self.task.startswith(GYM):
             return GymEnv(self.task.removeprefix(GYM), self.gym, space, count)
+        if self.meta_world:
+            return MetaWorld(self.task, space, count)
         if self.arm is None:
             return entry(self.task).env(space, count)
         task, rig = self.set_up()

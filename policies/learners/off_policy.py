@@ -58,6 +58,8 @@ class OffPolicy(Learner):
     family, continuous = "off-policy", True
     explorer_class: Any = None
     """The adapter of training, where it is another."""
+    hidden: Tensor
+    """(pool, P): each draw's true parameters."""
     visits = 1
     """Trials that the pool keeps of each draw."""
 
@@ -68,6 +70,7 @@ class OffPolicy(Learner):
         if pool * each * width > MOST_NUMBERS:
             raise InputError("The replay buffer would take over 2 GB. Lower learner.capacity, `slots` or `episodes`.")
         self.replay = Replay(env.space, pool, self.visits, episodes, env.horizon, width)
+        self.register_buffer("hidden", torch.zeros(pool, env.hidden.shape[1]))
         self.network = self.adapter_class.network_class(self.form())
 
     @classmethod
@@ -88,6 +91,7 @@ class OffPolicy(Learner):
     def iterate(self, draws: Draws, seed: int, progress: float) -> Iteration:
         draws, places, given = self.replay.seat(draws, np.random.default_rng(seed))
         self.env.set_draws(draws)
+        self.hidden[places] = torch.from_numpy(self.env.hidden)
         trial = run_trial(self.env, self.explorer(seed, progress), self.episodes, seed)
         if not (sound := unblown(trial)).any():
             return Iteration(trial, {}, given=given)
@@ -138,7 +142,7 @@ class ByValue(OffPolicy):
 
     def __init__(self, env: MetaEnv, episodes: int, settings: dict[str, Any]) -> None:
         super().__init__(env, episodes, settings)
-        self.identifier = nn.Linear(self.network.form.context, max(len(env.space), 1))
+        self.identifier = nn.Linear(self.network.form.context, max(env.hidden.shape[1], 1))
         self.optimiser = torch.optim.Adam(self.parameters(), fused=True)
 
     def form(self, **others: Any) -> Form:
@@ -156,7 +160,7 @@ class ByValue(OffPolicy):
         """The side loss, for contexts (M, Z) of the draws at these places in the pool (M,)."""
         if not (self.settings.identify and len(self.env.space)):
             return {}
-        hidden = 2 * self.replay.draws[places, : len(self.env.space)].float() - 1
+        hidden = self.hidden[places]
         return {"identify": self.settings.identify * nn.functional.l1_loss(self.identifier(context), hidden)}
 
     def valued(self, batch: Replayed, number: int, entropy: float, noise: torch.Generator) -> dict[str, Tensor]:

@@ -16,13 +16,17 @@ class Overlay(MetaEnv):
     def __init__(self, env: MetaEnv, added: int = 0) -> None:
         super().__init__(env.space, env.num_envs, env.signature[0] + added, env.single_action_space)
         self._env, self.exploration, self.discount, self.horizon = env, env.exploration, env.discount, env.horizon
-        self.inherited, self.shown_size = env.inherited, env.shown_size or env.signature[0]
+        self.shown_size = env.shown_size or env.signature[0]
         self.added = np.zeros((env.num_envs, added), np.float32)
         """(N, added): the end of each slot's observations."""
         self.reward: Reward | None = None
         """In place of the task's, which is then never passed on."""
         self.watched: list[Array] = []
         """With a `reward`: what was shown (N, S) at each moment of the latest episode."""
+
+    @property
+    def hidden(self) -> Array:
+        return self._env.hidden
 
     def set_draws(self, draws: Draws) -> None:
         super().set_draws(draws)
@@ -49,7 +53,7 @@ class Revealed(Overlay):
     """With the true parameters at the end of each observation."""
 
     def __init__(self, env: MetaEnv) -> None:
-        super().__init__(env, len(env.space))
+        super().__init__(env, env.hidden.shape[1])
 
     def _begin(self, rows: Array, seed: int | None) -> Array:
         self.added = self.hidden
