@@ -6,6 +6,7 @@ python -m benchmarks.field [--out runs/field] [train] [scores] [navigation] [pla
 import json
 import os
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -46,16 +47,15 @@ def maml_on_navigation(out: Path, seed: int) -> tuple[float, int]:
     return final, history[np.argmax(curve >= final) + SMOOTHING - 1 if curve.max() >= final else -1]["steps"]
 
 
-def navigation(out: Path) -> None:
-    """MQL and PEARL get their default budgets, and are scored on the eleventh episode. MAML explores for sixty."""
-    for seed in range(3):
-        print(
-            "seed {}: maml ends at {:.2f}, first reached after {:,} steps".format(seed, *maml_on_navigation(out, seed))
-        )
+def navigation(out: Path, seeds: Sequence[int] = (0, 1, 2)) -> None:
+    """MQL and PEARL get their default budgets, and are scored on each of four episodes. MAML explores for sixty."""
+    for seed in seeds:
+        final, steps = maml_on_navigation(out, seed)
+        print(f"seed {seed}: maml ends at {final:.2f}, which it first reached after {steps:,} steps", flush=True)
         for algo in ("mql", "pearl"):
             stored = trained("navigation", algo, seed)
             print(
-                f"  {algo}, {stored.policy.header.steps:,} steps: {returns(stored, 500, 11, seed).round(2)}", flush=True
+                f"  {algo}, {stored.policy.header.steps:,} steps:", returns(stored, 500, 4, seed).round(2), flush=True
             )
 
 

@@ -24,13 +24,16 @@ class Shape(Settings):
     actions: Width
     options: tuple[Width, ...] = ()
     """For discrete actions, how many options each has."""
+    image: tuple[Width, Width, Width] | None = None
+    """The height, width and channels of an image with which each observation begins."""
     width: Width
     memory: Annotated[int, Field(ge=0, le=4096)]
 
     @classmethod
     def of(cls, env: MetaEnv, width: int, memory: int) -> "Shape":
         observations, actions, *options = env.signature
-        return cls(observations=observations, actions=actions, options=tuple(options), width=width, memory=memory)
+        sizes = {"observations": observations, "actions": actions, "width": width, "memory": memory}
+        return cls(**sizes, options=tuple(options), image=env.image)
 
 
 class Remembering:

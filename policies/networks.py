@@ -119,10 +119,13 @@ class Actor(nn.Module):
         self.shape = shape
         self.actions = Choices(shape.options) if shape.options else Gaussian(shape.actions, spread)
         self.input_size = shape.observations + (self.actions.code_size + 2 if shape.memory else 0)
-        self.feature_size = self.input_size + shape.memory
-        self.normaliser = Normaliser(self.input_size)
+        self._pixels = math.prod(shape.image) if shape.image else 0
+        self.eye = _eye(shape.image, shape.width) if shape.image else None
+        read = self.input_size - self._pixels + (shape.width if shape.image else 0)
+        self.feature_size = read + shape.memory
+        self.normaliser = Normaliser(self.input_size - self._pixels)
         # An LSTM, because torch has a fused CPU kernel for it and none for the GRU.
-        self.core = nn.LSTM(self.input_size, shape.memory) if shape.memory else None
+        self.core = nn.LSTM(read, shape.memory) if shape.memory else None
         self.head = mlp(self.feature_size, shape.width, self.actions.code_size, 0.01)
 
     def inputs(self, observation: Tensor, last_action: Tensor, last_reward: Tensor, first: Tensor) -> Tensor:
@@ -134,7 +137,7 @@ class Actor(nn.Module):
 
     def features(self, inputs: Tensor, memory: Memory | None = None) -> tuple[Tensor, Memory | None]:
         """(T, N, input_size) -> (T, N, feature_size), and the memory after the last step."""
-        x = self.normaliser(inputs).clamp(-CLIP, CLIP)
+        x = self._read(inputs)
         if self.core is None:
             return x, None
         recalled, memory = self.core(x, memory)
@@ -143,8 +146,30 @@ class Actor(nn.Module):
     def with_observation(self, features: Tensor, observation: Tensor) -> Tensor:
         """The features (N, feature_size) with a new observation (N, D) and the same history."""
         padded = nn.functional.pad(observation, (0, self.input_size - self.shape.observations))
-        seen = self.normaliser(padded).clamp(-CLIP, CLIP)[:, : self.shape.observations]
-        return torch.cat([seen, features[:, self.shape.observations :]], -1)
+        read = self._read(padded)
+        seen = read.shape[1] - (self.input_size - self.shape.observations)
+        return torch.cat([read[:, :seen], features[:, seen:]], -1)
+
+    def notice(self, inputs: Tensor, where: Tensor) -> None:
+        """Update the normaliser with those of the inputs (..., input_size) that `where` (...) marks."""
+        self.normaliser.update(inputs[..., self._pixels :][where])
+
+    def _read(self, inputs: Tensor) -> Tensor:
+        rest = self.normaliser(inputs[..., self._pixels :]).clamp(-CLIP, CLIP)
+        if self.eye is None:
+            return rest
+        assert self.shape.image
+        images = inputs[..., : self._pixels].reshape(-1, *self.shape.image).permute(0, 3, 1, 2)
+        return torch.cat([self.eye(images).reshape(*inputs.shape[:-1], -1), rest], -1)
+
+
+def _eye(image: tuple[int, int, int], outputs: int) -> nn.Sequential:
+    """(M, C, H, W) from 0 to 1 -> (M, outputs). Its first stride brings any image down to about 16 a side."""
+    stride = max(min(image[:2]) // 16, 1)
+    layers = nn.Sequential(nn.Conv2d(image[2], 16, stride, stride), nn.ReLU())
+    layers.extend([nn.Conv2d(16, 32, 3, 2, 1), nn.ReLU(), nn.Conv2d(32, 32, 3, 2, 1), nn.ReLU(), nn.Flatten()])
+    flat = layers(torch.zeros(1, image[2], *image[:2])).shape[1]
+    return layers.extend([nn.Linear(flat, outputs), nn.LayerNorm(outputs)])
 
 
 def load_weights(network: nn.Module, arrays: dict[str, Array]) -> None:

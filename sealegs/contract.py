@@ -40,8 +40,8 @@ def check_learner(
             file = _trained(Path(folder, str(number)), algo, task, steps, config)
             _check_adapter(Stored.open(file, task, algo))
             options: dict[str, Any] = {"run": str(file), "task": task, "algo": algo, "engine": "mujoco", "trials": 4}
-            calls.append(options | {"episodes": 3, "quiet": True})
-            scores.append(evaluate(**calls[-1]).returns)
+            calls.append(options := options | {"episodes": 3, "quiet": True})
+            scores.append(evaluate(**options).returns)
         # One process for all, because it takes seconds to load torch.
         output = subprocess.run([sys.executable, "-c", SCORE, json.dumps(calls)], capture_output=True, text=True)
         _require(not output.returncode, "A policy file", f"fails in a new process: {output.stderr[-2000:]}")

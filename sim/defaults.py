@@ -7,6 +7,7 @@ from typing import Any
 from sim.envs.bandit import Bandit, Informative
 from sim.envs.chain import Chain
 from sim.envs.cheetah import CheetahDirection, CheetahVelocity
+from sim.envs.coinrun import CoinRun
 from sim.envs.pointing import Pointing
 from sim.envs.points import Corners, Heading, Maze, Navigation, Room, Semicircle
 from sim.tasks.base import Task
@@ -23,7 +24,7 @@ class Entry:
     slots: int
     steps: int
     arm_task: type[Task] | None = None
-    env: type[Bandit | Chain | CheetahDirection | Informative | Navigation | Pointing] = Bandit
+    env: type[Bandit | Chain | CheetahDirection | CoinRun | Informative | Navigation | Pointing] = Bandit
     """For a task without an arm."""
     curriculum: str | None = None
     """Where the usual one would mislead. On `pointing`, a narrow range makes the demonstration needless."""
@@ -102,6 +103,7 @@ TASKS = {
     "maze": Entry("pemirl", 1, 256, 2_000_000, env=Maze, curriculum="uniform", tuned={"pemirl": _keys(practice=10**6)}),
     "cheetah-direction": Entry("pearl", 2, 16, 5_000_000, env=CheetahDirection, curriculum="uniform", tuned=_CHEETAH),
     "cheetah-velocity": Entry("pearl", 2, 16, 5_000_000, env=CheetahVelocity, curriculum="uniform", tuned=_CHEETAH),
+    "coinrun": Entry("rl2", 2, 8, 25_000_000, env=CoinRun, curriculum="uniform"),
     "ml10": Entry("mql", 2, 10, 20_000_000, curriculum="uniform", tuned=_META_WORLD, protocol=(13, 200)),
     "ml45": Entry("mql", 2, 10, 90_000_000, curriculum="uniform", tuned=_META_WORLD, protocol=(13, 200)),
 }

@@ -15,6 +15,7 @@ from sim.arm import Arm, Vector
 from sim.defaults import GYM_ENTRY, ML1_ENTRY, OWN_ENTRY, TASKS, Entry
 from sim.description.settings import Robot
 from sim.envs.arm import ArmEnv
+from sim.envs.coinrun import CoinRun
 from sim.envs.gym import GymEnv, GymSettings
 from sim.envs.meta_world import MetaWorld
 from sim.planning import plan
@@ -140,6 +141,8 @@ class World(Settings):
         pinned = {name: (value, value) for name, value in pins.items()}
         if self.meta_world:
             return Space().with_ranges(pinned)
+        if self.task == "coinrun":
+            return CoinRun.HELD_OUT.with_ranges(pinned)
         faults = {each.name: (each.low, each.high) for each in POSE_PARAMETERS if each.name in swept}
         return self.space((configured if self.task.startswith(GYM) else faults) | pinned)
 

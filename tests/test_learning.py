@@ -197,6 +197,34 @@ def test_any_action_space_gets_valid_actions(actions, tmp_path):
     assert sealegs.evaluate(tmp_path, trials=2, quiet=True).returns == [4, 4]
 
 
+class Sides(gymnasium.Env):
+    """Pays for naming the side of a noisy picture on which a bright square lies."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, shape):
+        self.observation_space = spaces.Box(0, 255, shape, np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.image = self.np_random.integers(60, size=self.observation_space.shape, dtype=np.uint8)
+        self.side, top, left = self.np_random.integers([2, 25, 20])
+        self.image[top : top + 15, 50 * self.side + left :][:, :15] = 255
+        return self.image, {}
+
+    def step(self, action):
+        return self.image, float(action == self.side), True, False, {}
+
+
+@pytest.mark.parametrize(("shape", "algo"), [((40, 90, 3), "dr"), ((40, 90), "rl2")])
+def test_a_policy_learns_from_a_gymnasium_environments_images(shape, algo, tmp_path):
+    gymnasium.register(f"Sides{algo}-v0", Sides, max_episode_steps=1, kwargs={"shape": shape})
+    config = {"slots": 64, "gym": {"image_size": 45}, "learner": {"learning_rate": 0.001}}
+    sealegs.train(tmp_path, task=f"gym:Sides{algo}-v0", algo=algo, steps=1500, config=config, quiet=True)
+    assert Stored.open(tmp_path).policy.header.network["image"] == [20, 45, 3 if algo == "dr" else 1]
+    assert sealegs.evaluate(tmp_path, trials=50, quiet=True).returns[-1] > 0.95
+
+
 def test_adr_moves_an_attribute_of_a_gymnasium_environment(tmp_path):
     config = {"ranges": {"level": [0, 9]}, "slots": 64}
     done = sealegs.train(tmp_path, task=register("Level-v0", 1), steps=4000, config=config, quiet=True)

@@ -66,3 +66,21 @@ def test_the_cheetah_trains_under_a_gradient_learner(cli, tmp_path):
     (tmp_path / "c.yaml").write_text("slots: 4\nepisodes: 3\nlearner: {rollouts: 2}")
     done = json.loads(cli("train --out run --task cheetah-direction --algo maml --steps 1 --config c.yaml --json")[1])
     assert done["steps"] == 4 * 2 * 200
+
+
+def test_coinrun_repeats_a_trials_level_and_is_scored_on_others(tmp_path):
+    pytest.importorskip("envpool.procgen.procgen_envpool", exc_type=ImportError, reason="It needs EnvPool and Qt 5.")
+    world = make_world("coinrun")
+    trained, scored = world.space({})["level"], world.evaluation_space({}, {})["level"]
+    assert trained.high < scored.low
+    with closing(world.make_env(space := world.space({}), 12)) as env:
+        env.set_draws(space.at(np.arange(12)[:, None] // 2 / 6))
+        first = env.reset(seed=0)[0]
+        assert len(np.unique(first, axis=0)) == 6 and np.array_equal(first[::2], first[1::2])
+        earned, rng = 0, np.random.default_rng(0)
+        while env.live.any():
+            # To the right, jumping now and then.
+            _, reward, _, _, info = env.step(rng.choice([7, 8], (12, 1)))
+            earned += reward
+        assert np.array_equal(earned, 10 * info["success"]) and 0 < info["success"].sum() < 12
+        assert np.array_equal(env.reset()[0], first)

@@ -67,6 +67,18 @@ class TestRehearsals:
         assert Path(scores["adapted"]).parent == slide.parent and slide.read_bytes() == original
         assert len(list(tmp_path.glob("slide-adapted-*.safetensors"))) == 2
 
+    def test_a_users_own_learner_and_a_planner_adapt_on_the_arm(self, tmp_path):
+        own = f"{ROOT}/examples/my_learner.py:Hindsight"
+        options = {"steps": 200, "config": {"slots": 2, "learner": {"updates": 2}}, "quiet": True}
+        runs = {algo: sealegs.train(tmp_path / algo[-4:], algo=algo, **options).run for algo in (own, "cadm")}
+        with sealegs.simulate(runs["cadm"], engine="mujoco"):
+            saved = {
+                algo: Stored.open(sealegs.deploy(run, algo=algo, profile="sim", episodes=1, **QUIETLY).adapted).policy
+                for algo, run in runs.items()
+            }
+        # Each has kept how far its puck slid.
+        assert saved[own].learned["ending"][0, 3] > 0.1 and saved["cadm"].learned["window"][0, -1, 19] > 0.1
+
     def test_a_gradient_step_on_the_arm_comes_after_its_exploring_episodes(self, tmp_path):
         run = sealegs.train(tmp_path / "run", task="track", algo="maml", steps=0, config={"slots": 4}, quiet=True).run
         profile, stages = sim_profile(tmp_path), []

@@ -28,6 +28,7 @@ Practice = Annotated[int, Field(ge=0, le=100_000_000)]
 class InverseForm(Form):
     shown: Annotated[int, Field(ge=1, le=1_000_000)]
     width: Width
+    image: tuple[Width, Width, Width] | None = None
     context: Width
     practice: Practice
     practice_ranges: Ranges
@@ -68,7 +69,7 @@ class Inverse(Network):
         self.encoder = mlp(3 * form.shown, form.width, form.context, 0.01)
         self.rewarder = mlp(form.shown + form.context, form.width, 1, 0.1)
         sizes = {"observations": form.observations + form.context, "actions": form.actions, "width": form.width}
-        self.actor = Actor(Shape(**sizes, memory=0))
+        self.actor = Actor(Shape(**sizes, memory=0, image=form.image))
 
     def seen(self, shown: Tensor) -> Tensor:
         return self.normaliser(shown).clamp(-CLIP, CLIP)

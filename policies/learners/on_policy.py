@@ -62,7 +62,7 @@ class OnPolicy(Learner):
         used = steps.deciding & sound
         loss = self._loss(trial, steps, used, remaining)
         # After the loss has seen the old policy, so that PPO's clipping also covers this change.
-        self.actor.normaliser.update(steps.inputs[steps.live & sound])
+        self.actor.notice(steps.inputs, steps.live & sound)
         self.anneal(1 - remaining)
         slots, history = sound.nonzero()[:, 0], []
         for _ in range(self.settings.epochs):

@@ -16,7 +16,7 @@ class Overlay(MetaEnv):
     def __init__(self, env: MetaEnv, added: int = 0) -> None:
         super().__init__(env.space, env.num_envs, env.signature[0] + added, env.single_action_space)
         self._env, self.exploration, self.discount, self.horizon = env, env.exploration, env.discount, env.horizon
-        self.shown_size = env.shown_size or env.signature[0]
+        self.image, self.shown_size = env.image, env.shown_size or env.signature[0]
         self.added = np.zeros((env.num_envs, added), np.float32)
         """(N, added): the end of each slot's observations."""
         self.reward: Reward | None = None

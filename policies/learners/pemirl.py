@@ -70,7 +70,7 @@ class Pemirl(Learner):
             raise InputError("`pemirl` compares pairs of episodes. Give an even number of `slots`.")
         env.space.with_ranges(s.practice_ranges)
         self.pupil = Pupil(Overlay(env, s.context), 1, s.model_dump(include=set(PpoSettings.model_fields)))
-        self.network = Inverse(InverseForm.of(env, s, shown=self.pupil.env.shown_size))
+        self.network = Inverse(InverseForm.of(env, s, shown=self.pupil.env.shown_size, image=env.image))
         self.network.actor = self.pupil.actor
         self.shaper = mlp(self.network.form.shown + s.context, s.width, 1, 0.1)
         parts = nn.ModuleList([self.network.encoder, self.network.rewarder, self.shaper])

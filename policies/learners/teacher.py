@@ -20,7 +20,7 @@ class TaughtSettings(Settings):
 
 class Teacher(DomainRandomization):
     def __init__(self, env: MetaEnv, settings: PpoSettings) -> None:
-        if not len(env.space):
+        if not env.hidden.shape[1]:
             raise InputError("This learner needs hidden parameters to tell its teacher. Set `ranges`, or use `rl2`.")
         super().__init__(Revealed(env), 1, settings.model_dump())
 

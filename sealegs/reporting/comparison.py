@@ -42,7 +42,7 @@ class Curve:
 
     def at(self, steps: float) -> Array:
         """(trials,) of the latest snapshot that had no more steps; or else of the first."""
-        return self.scores[max(np.searchsorted(self.steps, steps, "right") - 1, 0)]
+        return self.scores[max(int((self.steps <= steps).sum()) - 1, 0)]
 
     def reaching(self, threshold: float) -> Estimate:
         """The steps of the first snapshot that scores so well. The crossing lies between it and the one before."""
@@ -230,7 +230,7 @@ def _write(result: Comparison, groups: dict[str, list[Curve]]) -> None:
 
 
 def _flat(standing: dict[str, Any]) -> dict[str, Any]:
-    columns = {}
+    columns: dict[str, Any] = {}
     for key, value in standing.items():
         parts = zip(("", "_low", "_high"), value, strict=True) if isinstance(value, tuple) else [("", value)]
         columns |= {key + suffix: part for suffix, part in parts}

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from curriculum.errors import InputError
 from curriculum.meta_env import MetaEnv
 from curriculum.space import Array, Parameter, Space
-from sim.engines.mujoco_batch import usable_cores
+from sim.envs.pools import make_pool
 
 CONTROL_COST = 0.05
 
@@ -28,12 +27,8 @@ class CheetahDirection(MetaEnv):
         return np.copysign(1, self.draws.values).astype(np.float32)
 
     def _make(self, seed: int) -> Any:
-        try:
-            import envpool
-        except ImportError:
-            raise InputError("This task needs EnvPool, and so Python 3.11: pip install 'sealegs[envpool]'") from None
-        sizes = {"num_envs": self.num_envs, "num_threads": usable_cores(), "max_episode_steps": self.horizon}
-        return envpool.make_gymnasium("HalfCheetah-v4", seed=seed, ctrl_cost_weight=CONTROL_COST, **sizes)
+        options = {"max_episode_steps": self.horizon, "ctrl_cost_weight": CONTROL_COST}
+        return make_pool("HalfCheetah-v4", self.num_envs, seed=seed, **options)
 
     def _begin(self, rows: Array, seed: int | None) -> Array:
         # A pool takes a seed only when it is made. All episodes are as long, so all slots begin together.

@@ -1,5 +1,6 @@
 """Any Gymnasium environment as a `MetaEnv`. Its hidden parameters are attributes of the environment."""
 
+import math
 import numbers
 from typing import Any
 
@@ -13,6 +14,7 @@ from curriculum.meta_env import MetaEnv
 from curriculum.settings import Settings
 from curriculum.space import Array, Draws, Space
 
+SMALLEST_IMAGE = 8
 UNLIMITED_STEPS = 1000
 """The episode length for an environment that registers none."""
 
@@ -21,6 +23,8 @@ class GymSettings(Settings):
     max_steps: PositiveInt | None = None
     success_return: float | None = None
     """An episode with at least this return succeeds."""
+    image_size: PositiveInt = 64
+    """The most pixels along an image's longer side."""
 
 
 class GymEnv(MetaEnv):
@@ -28,6 +32,9 @@ class GymEnv(MetaEnv):
         self._envs = [_make(name, settings) for _ in range(count)]
         first = self._envs[0]
         require_attributes(first, name, space)
+        if _is_image(first.observation_space):
+            self._envs = [_shrunk(env, settings.image_size) for env in self._envs]
+            self.image = (first := self._envs[0]).observation_space.shape  # type: ignore[assignment]
         self._seen, self._acted = first.observation_space, first.action_space
         if not self._seen.is_np_flattenable:
             raise InputError(f"{name} observes {self._seen}. Wrap it to give observations of a fixed size.")
@@ -108,6 +115,28 @@ def _make(name: str, settings: GymSettings) -> gymnasium.Env[Any, Any]:
     if env.spec is None or env.spec.max_episode_steps is None:
         return gymnasium.wrappers.TimeLimit(env, UNLIMITED_STEPS)
     return env
+
+
+def _is_image(space: gymnasium.Space[Any]) -> bool:
+    """Bytes, as height by width, or by up to four channels as well."""
+    if not (isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) in (2, 3)):
+        return False
+    return min(space.shape[:2]) >= SMALLEST_IMAGE and math.prod(space.shape[2:]) <= 4
+
+
+def _shrunk(env: gymnasium.Env[Any, Any], most: int) -> gymnasium.Env[Any, Any]:
+    """Its images as (H, W, C), from 0 to 1."""
+    # Only now, because it is slow to load.
+    import cv2
+
+    shape: Any = env.observation_space.shape
+    height, width = (max(round(side * min(most / max(shape[:2]), 1)), 1) for side in shape[:2])
+    space = spaces.Box(0, 1, (height, width, math.prod(shape[2:])))
+
+    def shrink(image: Array) -> Array:
+        return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA).reshape(space.shape) / np.float32(255)
+
+    return gymnasium.wrappers.TransformObservation(env, shrink, space)
 
 
 def _policy_actions(name: str, space: gymnasium.Space[Any]) -> spaces.Box | spaces.MultiDiscrete:
