@@ -59,8 +59,9 @@ proofs: install
 	$(BIN)/python -m benchmarks.proofs $(NAME)
 
 # With the makers' arms: make benchmarks ARMS='--ur5e FILE --so101 FILE'
-benchmarks: install
+benchmarks: install outside
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.slide
 	$(BIN)/python -m benchmarks.bridge
 	$(BIN)/python -m benchmarks.plain_maml

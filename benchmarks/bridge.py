@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 import sealegs
-from benchmarks.common import train_one
+from benchmarks.common import confine, train_one
 from curriculum.errors import choose
 from curriculum.space import Array
 from robot_bridge.hil import analysis
 from robot_bridge.hil.moves import Moves
-from robot_bridge.processes import Child, confined_environment
+from robot_bridge.processes import Child
 from robot_bridge.recording import read_trace
 
 OUT = Path("runs/benchmark-bridge")
@@ -209,9 +209,7 @@ def soak() -> None:
 
 
 if __name__ == "__main__":
-    confined = confined_environment()
-    os.environ.clear()
-    os.environ.update(confined)
+    confine()
     OUT.mkdir(parents=True, exist_ok=True)
     everything = {each.__name__: each for each in (step, jitter, silence, soak)}
     for chosen in [choose("benchmark", name, everything) for name in sys.argv[1:] or everything]:

@@ -17,6 +17,7 @@ import numpy as np
 from curriculum.space import Array
 from policies.threads import one_torch_thread
 from policies.trial import Adapter
+from robot_bridge.processes import confined_environment
 from sealegs.evaluation import SLOTS
 from sealegs.scores import evaluation_trials, wilson
 from sim.engines.mujoco_batch import usable_cores
@@ -80,3 +81,10 @@ def run_parts(parts: list[Callable[[Path], None]], out: str) -> None:
     arguments = parser.parse_args()
     for name in arguments.parts:
         by_name[name](arguments.out)
+
+
+def confine() -> None:
+    """Keep the ROS nodes that this process starts off the network."""
+    confined = confined_environment()
+    os.environ.clear()
+    os.environ.update(confined)

@@ -4,7 +4,6 @@ python -m benchmarks.field [--out runs/field] [train] [scores] [navigation] [pla
 """
 
 import json
-import os
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -14,10 +13,9 @@ import numpy as np
 
 import sealegs
 from benchmarks import gradient_proofs
-from benchmarks.common import run_parts, train_one
+from benchmarks.common import confine, run_parts, train_one
 from benchmarks.trials import returns, trained
 from policies.trial import run_episode
-from robot_bridge.processes import confined_environment
 from sealegs.run_folder import Stored
 
 ALGOS = "pearl", "mql", "cadm", "lstm-a2c", "nec", "epg", "pemirl", "carml"
@@ -89,7 +87,5 @@ def ros(out: Path) -> None:
 
 
 if __name__ == "__main__":
-    confined = confined_environment()
-    os.environ.clear()
-    os.environ.update(confined)
+    confine()
     run_parts([train, scores, navigation, planner, ros], "runs/field")

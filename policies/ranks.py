@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, distributed
 
 T = TypeVar("T")
+_stores: list[distributed.Store] = []
 waited = 0.0
 """Seconds that this rank has spent communicating, or waiting for the others to."""
 
@@ -21,16 +22,24 @@ def joined() -> Iterator[None]:
         return
     store, own, size = next(distributed.rendezvous("env://"))
     # torchrun's store outlives a restart, and still holds the addresses of the ranks that died.
-    store = distributed.PrefixStore(f"attempt-{restarts()}", store)
-    distributed.init_process_group("gloo", store=store, rank=own, world_size=size)
+    attempt = distributed.PrefixStore(f"attempt-{os.environ['TORCHELASTIC_RESTART_COUNT']}", store)
+    distributed.init_process_group("gloo", store=attempt, rank=own, world_size=size)
+    _stores.append(store)
     try:
         yield
     finally:
+        _stores.clear()
         distributed.destroy_process_group()
 
 
-def restarts() -> int:
-    return int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0))
+def note(key: str) -> None:
+    """For the ranks that torchrun starts in place of these."""
+    for store in _stores:
+        store.set(key, "")
+
+
+def noted(key: str) -> bool:
+    return any(store.check([key]) for store in _stores)
 
 
 def count() -> int:

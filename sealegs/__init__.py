@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from sealegs.reporting.comparison import Comparison, compare
     from sealegs.scores import Scores
     from sealegs.session import Result, Session
+    from sealegs.several_seeds import train_seeds
     from sealegs.simulation import SimulatedArm, simulate
-    from sealegs.training import Trained, train, train_seeds
+    from sealegs.training import Trained, train
     from sealegs.walkthrough import demo
     from sim.envs.randomized import Randomized, Schedule
     from sim.tasks.base import Command, Measured, Task, Verdict
@@ -93,8 +94,9 @@ _MODULES = {
     "sealegs.reporting.comparison": ("Comparison", "compare"),
     "sealegs.scores": ("Scores",),
     "sealegs.session": ("Result", "Session"),
+    "sealegs.several_seeds": ("train_seeds",),
     "sealegs.simulation": ("SimulatedArm", "simulate"),
-    "sealegs.training": ("Trained", "train", "train_seeds"),
+    "sealegs.training": ("Trained", "train"),
     "sealegs.walkthrough": ("demo",),
     "sim.envs.randomized": ("Randomized", "Schedule"),
     "sim.tasks.base": ("Command", "Measured", "Task", "Verdict"),

@@ -95,7 +95,9 @@ class Runner:
         self.learner.load_state(tensors)
         if self.vision:
             self.vision.learner.load_state(under(SEEING, tensors))
-        if whole:
+        if not whole:
+            self.learner.forget_draws()
+        else:
             self.history = json.loads(tensors["history"].tobytes())
             self.curriculum.load_state(header["curriculum"])
             if self.vision:
@@ -135,7 +137,7 @@ class Runner:
     def _act(self, seed: int) -> tuple[str, dict[str, float]]:
         (phase, progress), env = self._phase(), self.learner.env
         if self.vision:
-            self.vision.mislead(env)
+            self.vision.mislead(env.unwrapped)
         slots, waited = np.arange(env.num_envs * ranks.count()), ranks.waited
         draws = self.curriculum.sample(np.random.default_rng([seed, 1]), len(slots) // phase.together)
         draws, own = draws.take(slots // phase.together), np.split(slots, ranks.count())[ranks.rank()]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 import yaml
 
-from curriculum.errors import InputError, at_least
+from curriculum.errors import InputError
 from curriculum.registry import make_curriculum
 from curriculum.seeds import Stream, derive
 from curriculum.settings import merged, parse, read_yaml
@@ -24,7 +24,7 @@ from robot_bridge.wiring import JointNames
 from sealegs.config import Config, ConfigSource, published_description, resolve
 from sealegs.console import progress, say
 from sealegs.demonstrations import read_demos
-from sealegs.run_folder import RunFolder, Stored, require_named, runs_in, write_whole
+from sealegs.run_folder import RunFolder, Stored, require_named, write_whole
 from sealegs.runner import Runner
 from sim.world import World, entry
 
@@ -75,7 +75,8 @@ def train(
     folder, stored = RunFolder(out), None
     if ranks.rank():
         return _follow(folder)
-    resume = resume or (ranks.restarts() > 0 and folder.config.is_file())
+    if ranks.noted(str(out)):
+        resume, profile = True, None
     if not resume:
         folder.refuse_if_used()
     elif profile is not None:
@@ -108,32 +109,10 @@ def train(
         _save_inputs(runner, parts)
         if ranks.count() > 1:
             runner.save()
+            ranks.note(str(out))
             ranks.leaders((settings.model_dump(), world.model_dump(), unpack("checkpoint", folder.checkpoint)))
         runner.run(show)
     return _trained(runner)
-
-
-def train_seeds(out: str | Path, seeds: Sequence[int], *, resume: bool = False, **options: Any) -> list[Trained]:
-    """`train` with each seed in turn and the whole budget, into `out`/seed-N. With `resume`, also any not yet begun."""
-    if len(set(seeds)) < len(seeds):
-        raise InputError(f"The seeds {list(seeds)} have one twice. Give different ones.")
-    for seed in seeds:
-        at_least("seed", seed, 0)
-    begun = [path for path in runs_in(out) if path != Path(out)]
-    with ranks.joined():
-        if not ranks.rank() and not (resume or ranks.restarts()):
-            RunFolder(out).refuse_if_used()
-        elif not ranks.rank() and resume and not begun:
-            raise InputError(f"There are no seeds to resume in {out}. Check the path, or start without --resume.")
-        elif resume and begun and options.get("config") is None:
-            # So that a seed that is not yet begun has the others' settings.
-            options["config"] = RunFolder(begun[0]).config
-            require_inert(Path(options["config"]), options.get("task"), options.get("algo"))
-        folders = [RunFolder(Path(out, f"seed-{seed}")) for seed in seeds]
-        return [
-            train(folder.path, seed=seed, resume=resume and folder.config.is_file(), **options)
-            for folder, seed in zip(folders, seeds, strict=True)
-        ]
 
 
 def require_inert(config: Path, task: str | None, algo: str | None) -> None:

@@ -8,7 +8,7 @@ from conftest import assert_refused
 from scipy import stats
 
 import sealegs
-from sealegs.reporting.comparison import Curve, estimate
+from sealegs.reporting.curves import Curve, estimate
 
 
 def test_the_threshold_is_crossed_between_two_snapshots_or_never():

@@ -9,6 +9,7 @@ from scipy import stats
 
 import sealegs
 from curriculum.space import Parameter, Space
+from policies.file import unpack
 from policies.learners import learner_class
 from policies.off_policy.actor_critic import ActorCritic, Replayed, ValuedForm
 from policies.off_policy.episodic import Dictionaries, DictionaryForm, n_step_returns
@@ -19,8 +20,9 @@ from policies.off_policy.propensity import propensities
 from policies.off_policy.replay import Replay
 from policies.threads import one_torch_thread
 from policies.trial import Episode, run_episode, run_trial
-from sealegs.run_folder import Stored
+from sealegs.run_folder import RunFolder, Stored
 from sealegs.runner import Runner
+from sealegs.training import branch
 
 FORM = ValuedForm(observations=1, actions=1, width=32, context=1, horizon=1, discount=0.5, spread=0.5, dither=0, span=1)
 SPACE = Space((Parameter("x", 0, 1),))
@@ -269,3 +271,15 @@ def test_a_broken_run_resumes_to_the_same_policy(algo, tmp_path, monkeypatch):
 def test_a_learner_says_what_it_lacks_before_training(flags, config, words, cli, tmp_path):
     (tmp_path / "c.yaml").write_text(config)
     assert_refused(cli(f"train --out run --config c.yaml {flags}"), words)
+
+
+def test_a_run_that_goes_on_with_other_ranges_keeps_its_weights_and_drops_its_replay(tmp_path):
+    config = {"slots": 4, "learner": {"updates": 2}}
+    old = Stored.open(
+        sealegs.train(tmp_path / "old", task="room", algo="pearl", steps=500, config=config, quiet=True).run
+    )
+    branch(old, new := RunFolder(tmp_path / "new"), {"goal.x": (0.5, 0.6)})
+    before, after = (unpack("checkpoint", folder.checkpoint)[1] for folder in (old.folder, new))
+    assert before["learner/replay.ends"].any() and not after["learner/replay.ends"].any()
+    assert np.array_equal(before["learner/network.encoder.0.weight"], after["learner/network.encoder.0.weight"])
+    assert sealegs.train(new.path, resume=True, steps=500, quiet=True).ranges["goal.x"] == (0.5, 0.6)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from arms import TILTED, maker
-from conftest import SEALEGS, run_cli
+from conftest import ROOT, SEALEGS, run_cli
 from rigging import PANDA, Operator, OutsideArm, running, sim_profile, write_profile
 from scipy.spatial.transform import Rotation
 

@@ -109,6 +109,9 @@ class Learner(Trainable, ABC):
     def adapter(self) -> StorableAdapter:
         """The policy as it would be deployed now."""
 
+    def forget_draws(self) -> None:
+        """Called when its state goes on in a run with other ranges."""
+
     def anneal(self, progress: float) -> None:
         """Let `settings.learning_rate` fall in a line to nothing."""
         self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * (1 - progress)

@@ -108,6 +108,9 @@ class OffPolicy(Learner):
                 history.setdefault(name, []).append(part.detach())
         return Iteration(trial, {name: torch.stack(each).mean().item() for name, each in history.items()}, given=given)
 
+    def forget_draws(self) -> None:
+        self.replay.ends.zero_()
+
     def history(self, most: int) -> int:
         """Short enough that training meets windows without the trial's first move, as a longer trial will."""
         return max(min(most, self.episodes * self.env.horizon - 2), 1)

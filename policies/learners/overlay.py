@@ -25,6 +25,10 @@ class Overlay(MetaEnv):
         """With a `reward`: what was shown (N, S) at each moment of the latest episode."""
 
     @property
+    def unwrapped(self) -> Any:
+        return self._env
+
+    @property
     def hidden(self) -> Array:
         return self._env.hidden
 
