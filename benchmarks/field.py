@@ -29,9 +29,10 @@ def train(out: Path) -> None:
         train_one(out / name, "--algo", algo, "--minutes", minutes)
 
 
-def scores(out: Path) -> None:
-    for name in MINUTES:
-        print(name, sealegs.evaluate(out / name, episodes=11, quiet=True).table(), sep="\n", flush=True)
+def scores(out: Path, names: Sequence[str] = tuple(MINUTES)) -> None:
+    for name in names:
+        episodes = {"nec": 11, "epg": 11, "mql": 11, "pemirl": 1}.get(MINUTES[name][0], 3)
+        print(name, sealegs.evaluate(out / name, episodes=episodes, quiet=True).table(), sep="\n", flush=True)
 
 
 def maml_on_navigation(out: Path, seed: int) -> tuple[float, int]:

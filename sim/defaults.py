@@ -75,7 +75,7 @@ _HEADING = {
     "off-policy": _keys(slots=32, steps=40_000, updates=60),
     "mql": _keys(dither=0.7, new_updates=30, old_updates=90, adapt_rate=0.002, proximal=0.001),
 }
-_INFORMATIVE = {"lstm-a2c": _keys(slots=512, entropy=0.4, trace=1.0)}
+_INFORMATIVE = {"lstm-a2c": _keys(slots=512, entropy=0.4, trace=1.0, learning_rate=0.004)}
 _CHEETAH = {
     "gradient": _wanders(slots=200, width=64, spread=0.7, shrink=0.9, learning_rate=0.003, spread_learning_rate=0.003),
     "off-policy": _keys(width=128, learning_rate=0.001, noise=0.5, capacity=400_000),

@@ -5,18 +5,16 @@ Each batch is used once, and nothing sees the true parameters.
 
 from typing import Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import PositiveFloat
 from torch import Tensor
 
-from curriculum.settings import Share
 from policies.learners.ppo import PpoSettings, Rl2
 
 
 class A2cSettings(PpoSettings):
-    learning_rate: PositiveFloat = 4e-3
+    learning_rate: PositiveFloat = 7e-4
+    """Nothing clips a step. At PPO's rate, one bad batch can throw the actions past their limits for good."""
     epochs: Literal[1] = 1
-    trial_trace: Share = 1.0
-    entropy: NonNegativeFloat = 0.01
 
 
 class LstmA2c(Rl2):
