@@ -113,7 +113,7 @@ def test_stein_particles_come_to_rest_on_their_density():
 
 
 def test_meta_adr_is_refused_where_nothing_adapts(cli):
-    assert_refused(cli("train --out run --task bandit --algo dr --curriculum meta-adr"), "meta-adr", "`dr`")
+    assert_refused(cli("train --out run --task bandit --algo dr --curriculum meta-adr"), "meta-adr", "`adr`")
     with pytest.raises(InputError, match="two or more episodes"):
         sealegs.Schedule({"x": (0, 1)}, "meta-adr")
 

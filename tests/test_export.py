@@ -58,7 +58,7 @@ def test_onnxruntime_adapts_as_the_default_policy_does(tmp_path):
 
 @pytest.mark.parametrize(
     ("algo", "task"),
-    [("rl2", "bandit"), *((algo, "room") for algo in ("dr", "maml", "epg", "mil", "pemirl", "pearl"))],
+    [("rl2", "gym:CartPole-v1"), *((algo, "room") for algo in ("dr", "maml", "epg", "mil", "pemirl", "pearl"))],
 )
 def test_onnxruntime_acts_as_an_adapted_policy_does(algo, task, tmp_path):
     torch.manual_seed(0)

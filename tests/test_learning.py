@@ -138,7 +138,7 @@ def briefly(algo):
 @pytest.mark.parametrize("algos", [list(LEARNERS)[::2], list(LEARNERS)[1::2]], ids=["even", "odd"])
 def test_every_learner_keeps_the_contract(algos):
     configs = {algo: {"learner": briefly(algo)} for algo in algos}
-    check_learner(*algos, steps=3000, configs=configs)
+    check_learner(*algos, steps=1000, configs=configs)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ class NecSettings(Settings):
     discount: Share | None = None
     """The task's own, unless given."""
     write_rate: Share = 0.1
-    own_weight: NonNegativeFloat = 100.0
+    own_weight: NonNegativeFloat = 10_000.0
     """Of a trial's own entries, against the shared ones, which came from other draws."""
     epsilon: Share = 0.5
     """The share of random actions in training, at the start."""
