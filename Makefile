@@ -67,6 +67,7 @@ benchmarks: install outside
 	$(BIN)/python -m benchmarks.plain_maml
 	$(BIN)/python -m benchmarks.gradient
 	$(BIN)/python -m benchmarks.field
+	$(BIN)/python -m benchmarks.outside
 	$(BIN)/python -m benchmarks.curricula
 	$(BIN)/python -m benchmarks.calibration
 	MUJOCO_GL=osmesa $(BIN)/python -m benchmarks.cameras

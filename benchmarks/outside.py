@@ -1,4 +1,4 @@
-"""Meta-World and HalfCheetah, by their published protocols. Runs that exist are reused.
+"""Meta-World, by its published protocol. Runs that exist are reused.
 
 python -m benchmarks.outside [--out runs/outside] [ml1]
 """

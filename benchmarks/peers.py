@@ -1,6 +1,6 @@
 """Training and simulation beside their peers, and how they grow.
 
-python -m benchmarks.peers [training] [pushing] [growth] [startup] [ranks]
+python -m benchmarks.peers [growth] [training] [pushing] [startup] [ranks]
 """
 
 import json
@@ -115,4 +115,5 @@ def ranks(out: Path) -> None:
 
 if __name__ == "__main__":
     confine()
-    run_parts([training, pushing, growth, startup, ranks], "runs/peers")
+    # `growth` comes first, because a child's peak memory is never less than its parent's.
+    run_parts([growth, training, pushing, startup, ranks], "runs/peers")

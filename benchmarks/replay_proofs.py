@@ -73,7 +73,7 @@ def cadm(seed: int) -> tuple[float, ...]:
 
 
 def pendulum(seed: int = 0) -> None:
-    """The paper's problem, on which the context makes no difference here."""
+    """The paper's problem, on which the context gains too little for a proof."""
 
     def score() -> list[int]:
         ranges = {"m": (0.75, 1.25), "l": (0.75, 1.25)}

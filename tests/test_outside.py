@@ -41,11 +41,12 @@ def test_meta_world_is_scored_on_forty_held_out_goals_and_success_at_any_step(cl
     assert_refused(cli("train --out run --task ml1:nope"), "nope", "reach")
 
 
-def test_meta_world_trains_and_is_scored(tmp_path):
+def test_meta_world_trains_and_is_scored(cli, tmp_path):
     pytest.importorskip("metaworld")
     config = {"slots": 2, "episodes": 1, "learner": {"updates": 2}}
-    assert sealegs.train(tmp_path, task="ml1:reach", steps=1, config=config, quiet=True).steps == 1000
-    assert sealegs.evaluate(tmp_path, trials=2, episodes=1, quiet=True).returns[0] > 0
+    assert sealegs.train("run", task="ml1:reach", steps=1, config=config, quiet=True).steps == 1000
+    status, out, err = cli("eval run --trials 2 --episodes 1 --json")
+    assert status == 0 and json.loads(out)["returns"][0] > 0 and "Traceback" not in err
 
 
 @pytest.mark.parametrize(("task", "pin"), [("direction", -0.1), ("direction", 0.7), ("velocity", 1.5)])

@@ -1,7 +1,9 @@
 """Meta-World's ML1, ML10 and ML45, through its official package and with its split of goals and tasks."""
 
+import os
 import pickle
-from functools import cache
+import signal
+from functools import cache, partial
 from typing import Any
 
 import gymnasium
@@ -40,6 +42,12 @@ class _Slot(gymnasium.Env[Array, Array]):
     task: Any = None
     _env: Any = None
 
+    def __init__(self, parent: int) -> None:
+        # Only the parent answers Ctrl-C. It then ends the others, which must go without a traceback.
+        if os.getpid() != parent:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         # The package pickles its own tasks, in this process's parent. No file is read.
         if type(self._env) is not (kind := pickle.loads(self.task.data)["env_cls"]):
@@ -66,7 +74,7 @@ class MetaWorld(MetaEnv):
         # The kinds take turns, so that any number of trials has about as many of each.
         self._tasks = [task for group in zip(*by_kind, strict=True) for task in group]
         self._truth, self._taken = _truth(self._tasks, len(kinds)), 0
-        self._slots = AsyncVectorEnv([_Slot] * count, autoreset_mode=AutoresetMode.DISABLED)
+        self._slots = AsyncVectorEnv([partial(_Slot, os.getpid())] * count, autoreset_mode=AutoresetMode.DISABLED)
         self._assign(np.zeros(count, int))
 
     @property
