@@ -82,5 +82,5 @@ def _timed() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise ConnectionError(f"Another rank has stopped ({error})") from None
+        raise ConnectionError("Another rank has stopped, or cannot be reached. Its output says why") from error
     waited += time.perf_counter() - began
