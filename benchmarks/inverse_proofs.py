@@ -40,7 +40,7 @@ def clone(stored: Stored, seed: int) -> RewardAdapter:
     actions, optimiser = torch.from_numpy(episode.action).flatten(0, 1), torch.optim.Adam(actor.head.parameters())
     for picks in torch.randint(len(inputs), (3000, 256), generator=torch.Generator().manual_seed(seed)):
         optimiser.zero_grad()
-        imitation(actor.head(actor.features(inputs[picks])[0]), actions[picks]).mean().backward()
+        imitation(actor.output(inputs[picks]), actions[picks]).mean().backward()
         optimiser.step()
     return adapter
 

@@ -65,7 +65,7 @@ def step_of(adapter: Adapter, algo: str, observations: int) -> Step:
             return Step(inner.policy, lambda x: inner.policy(state["weights"], x[None])[0], inputs)
         case "reward":
             actor, context = inner.actor, state["context"]
-            return Step(actor, lambda x: actor.head(actor.features(torch.cat([x, beside(x, context)], 1))[0]), inputs)
+            return Step(actor, lambda x: actor.output(torch.cat([x, beside(x, context)], 1)), inputs)
         case "posterior":
             network, mean = inner.network, posterior(state["evidence"])[0]
             return Step(network, lambda x: network.brain.best(network.features(x, beside(x, mean))[None])[0], inputs)

@@ -37,6 +37,10 @@ class Normaliser(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return (x - self.mean) / (self.variance + TINY).sqrt()
 
+    def clipped(self, x: Tensor) -> Tensor:
+        """As a network is to read it."""
+        return self(x).clamp(-CLIP, CLIP)
+
     def restore(self, x: Tensor) -> Tensor:
         return x * (self.variance + TINY).sqrt() + self.mean
 
@@ -143,6 +147,10 @@ class Actor(nn.Module):
         recalled, memory = self.core(x, memory)
         return torch.cat([x, recalled], -1), memory
 
+    def output(self, inputs: Tensor) -> Tensor:
+        """The head's, for inputs that no earlier memory goes with."""
+        return self.head(self.features(inputs)[0])
+
     def with_observation(self, features: Tensor, observation: Tensor) -> Tensor:
         """The features (N, feature_size) with a new observation (N, D) and the same history."""
         padded = nn.functional.pad(observation, (0, self.input_size - self.shape.observations))
@@ -155,7 +163,7 @@ class Actor(nn.Module):
         self.normaliser.update(inputs[..., self._pixels :][where])
 
     def _read(self, inputs: Tensor) -> Tensor:
-        rest = self.normaliser(inputs[..., self._pixels :]).clamp(-CLIP, CLIP)
+        rest = self.normaliser.clipped(inputs[..., self._pixels :])
         if self.eye is None:
             return rest
         assert self.shape.image

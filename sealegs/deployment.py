@@ -47,6 +47,7 @@ def deploy(
     if serve and any(option is not None for option in (episodes, trials, waypoints)):
         raise InputError("With --serve the goals come from topics. Leave out --episodes, --trials and --waypoints.")
     stored, trials = Stored.open(run, task, algo).following(waypoints), 1 if trials is None else trials
+    stored.own_adapter()
     length = trial_length(stored, trials, episodes, seed)
     role: Role = "look" if dry_run else "serve" if serve else "drive"
     target = aim(stored, profile, namespace_for(profile, sim), role, speed, record).showing(demo)
@@ -85,6 +86,7 @@ def connect(
 ) -> Iterator[Session]:
     """Check an arm as `deploy` does, and hold it still for a `with` block. What it learns there is saved."""
     stored = Stored.open(run, task, algo)
+    stored.own_adapter()
     target = aim(stored, profile, namespace_for(profile, sim), "drive", speed, record).showing(demo)
     with open_session(target, Consent(yes, enable_service), quiet, frozen=frozen) as session:
         try:

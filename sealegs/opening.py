@@ -35,9 +35,6 @@ def open_plant(
     """Without `consent` the arm is not enabled. The finding named `excused` may fail."""
     if problem := failures(target.findings):
         raise InputError(problem)
-    if motions is task_motions:
-        # Before any node starts, in case the policy needs code that the user has not named.
-        target.stored.own_adapter()
     if consent:
         consent.require_possible(target)
     with closing(LivePlant(target.task, target.recorded(), environment, say)) as plant:

@@ -152,7 +152,7 @@ class Stored:
         return require_named(self.policy.header.algo, self.algo)
 
     def own_adapter(self) -> type | None:
-        """The class of a user's own adapter, if the policy has one."""
+        """The class of a user's own adapter, if the policy has one. Commands ask early, to refuse before they start."""
         if self.policy.header.adapter != OWN:
             return None
         if not (own := learner_class(self.named_algo()).adapter_class):

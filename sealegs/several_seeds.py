@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from curriculum.errors import InputError, at_least
+from curriculum.settings import parse, read_yaml
 from policies import ranks
+from sealegs.config import Config
 from sealegs.run_folder import RunFolder, runs_in
 from sealegs.training import Trained, require_inert, train
 
@@ -24,8 +26,8 @@ def train_seeds(out: str | Path, seeds: Sequence[int], *, resume: bool = False, 
             raise InputError(f"There are no seeds to resume in {out}. Check the path, or start without --resume.")
         elif resume and begun and options.get("config") is None:
             # So that a seed that is not yet begun has the others' settings.
-            options["config"] = RunFolder(begun[0]).config
-            require_inert(Path(options["config"]), options.get("task"), options.get("algo"))
+            options["config"] = file = RunFolder(begun[0]).config
+            require_inert(parse(Config, read_yaml(file), str(file)), options.get("task"), options.get("algo"))
         if not ranks.rank():
             ranks.note(str(out))
         folders = [RunFolder(Path(out, f"seed-{seed}")) for seed in seeds]

@@ -83,7 +83,7 @@ def train(
         raise InputError("A run keeps the table and the limits that it began with. Leave --profile out.")
     elif folder.config.is_file():
         stored = parse(Config, read_yaml(folder.config), str(folder.config))
-        require_inert(folder.config, task, algo)
+        require_inert(stored, task, algo)
     else:
         raise InputError(f"There is no run to resume in {out}. Check the path, or start one without --resume.")
     flags: dict[str, Any] = dict(robot=robot, tip=tip, xacro_args=xacro_args, packages=packages, task=task, algo=algo)
@@ -115,9 +115,8 @@ def train(
     return _trained(runner)
 
 
-def require_inert(config: Path, task: str | None, algo: str | None) -> None:
+def require_inert(stored: Config, task: str | None, algo: str | None) -> None:
     """A stored config may not run code that the user has not named."""
-    stored = parse(Config, read_yaml(config), str(config))
     require_named(stored.algo or "", algo)
     if not task:
         World(task=stored.chosen_task).require_inert()

@@ -13,7 +13,6 @@ from curriculum.space import Array
 from policies.gradient.adapter import GradientAdapter
 from policies.gradient.inner import Batch, Rollouts, descend
 from policies.gradient.network import Plan, Plastic
-from policies.memory import CLIP
 from policies.networks import gaussian_log_prob
 from policies.trial import Episode
 
@@ -41,7 +40,7 @@ class Evolved(Plastic):
 
     def linear_inputs(self, observation: Tensor) -> Tensor:
         """Scaled so that a step on the weights moves an action no more than one on the bias does."""
-        seen = self.normaliser(observation).clamp(-CLIP, CLIP) / (2 * observation.shape[-1] ** 0.5)
+        seen = self.normaliser.clipped(observation) / (2 * observation.shape[-1] ** 0.5)
         return nn.functional.pad(seen, (0, 1), value=1)
 
     def loss(self, genes: Tensor, heard: Tensor, real: Tensor, terms: Tensor) -> Tensor:

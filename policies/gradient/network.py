@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 
 from curriculum.settings import Settings, Share
-from policies.memory import CLIP, Width
+from policies.memory import Width
 from policies.networks import Normaliser, mlp
 
 
@@ -58,7 +58,7 @@ class Plastic(nn.Module):
         """(steps, 2, A): each inner step's learned size."""
 
     def inputs(self, observation: Tensor, context: Tensor) -> Tensor:
-        return torch.cat([self.normaliser(observation).clamp(-CLIP, CLIP), context], -1)
+        return torch.cat([self.normaliser.clipped(observation), context], -1)
 
     def forward(self, observation: Tensor, context: Tensor) -> Tensor:
         """(M, D) and (M, A) -> the mean action (M, A)."""

@@ -13,7 +13,7 @@ from torch import Tensor
 from curriculum.space import Array, Ranges
 from policies.learners.overlay import Overlay
 from policies.learners.ppo import DomainRandomization
-from policies.memory import CLIP, Shape, Width
+from policies.memory import Shape, Width
 from policies.network_adapter import Form, Network, NetworkAdapter
 from policies.networks import Actor, Normaliser, mlp
 from policies.threads import one_torch_thread
@@ -71,12 +71,9 @@ class Inverse(Network):
         sizes = {"observations": form.observations + form.context, "actions": form.actions, "width": form.width}
         self.actor = Actor(Shape(**sizes, memory=0, image=form.image))
 
-    def seen(self, shown: Tensor) -> Tensor:
-        return self.normaliser(shown).clamp(-CLIP, CLIP)
-
     def infer(self, paths: Paths) -> Tensor:
         """(N, Z): the mean context, from each path's end and the mean and spread of its states."""
-        states, length = self.seen(paths.shown[1:]), paths.live.sum(0)
+        states, length = self.normaliser.clipped(paths.shown[1:]), paths.live.sum(0)
         share = (paths.live / length)[..., None]
         mean = (share * states).sum(0)
         spread = (share * (states - mean).square()).sum(0).sqrt()
@@ -84,7 +81,7 @@ class Inverse(Network):
 
     def reward(self, shown: Tensor, context: Tensor) -> Tensor:
         """(M,) of states (M, S). It depends on no action, so that it holds where the dynamics differ."""
-        return self.rewarder(torch.cat([self.seen(shown), context], -1))[:, 0]
+        return self.rewarder(torch.cat([self.normaliser.clipped(shown), context], -1))[:, 0]
 
     def paying(self, context: Tensor, level: Tensor | None = None) -> Callable[[Array], Array]:
         """`reward`, for an `Overlay` whose slots have these contexts (N, Z).
@@ -138,7 +135,7 @@ class RewardAdapter(NetworkAdapter):
                 self.actor.load_state_dict(self._practise(contexts, levels).state_dict())
 
     def decide(self, observation: Tensor, rows: Tensor) -> Tensor:
-        return self.actor.head(self.actor.features(torch.cat([observation, self.learned["context"][rows]], 1))[0])
+        return self.actor.output(torch.cat([observation, self.learned["context"][rows]], 1))
 
     def learn(self, episode: Episode) -> None:
         """It learns nothing from its own episodes."""

@@ -10,8 +10,8 @@ from curriculum.meta_env import MetaEnv
 from policies.learners.off_policy import OffPolicy, OffPolicySettings
 from policies.memory import Width
 from policies.networks import mlp
-from policies.off_policy.moves import Moves
-from policies.off_policy.planner import Candidates, Few, ModelForm, PlanningAdapter
+from policies.off_policy.moves import Few, Moves
+from policies.off_policy.planner import Candidates, ModelForm, PlanningAdapter
 
 
 class CadmSettings(OffPolicySettings):

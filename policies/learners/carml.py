@@ -14,14 +14,13 @@ from torch import Tensor
 from curriculum.meta_env import MetaEnv
 from curriculum.settings import Share
 from curriculum.space import Array, Draws
-from policies.adapters import MemoryAdapter
 from policies.learners.base import Iteration, Phase
 from policies.learners.overlay import Overlay
 from policies.learners.ppo import PpoSettings, Rl2
 from policies.mixture import Mixture
 from policies.networks import Normaliser
 from policies.sequences import Sequences
-from policies.trial import Episode, run_trial, unblown
+from policies.trial import Episode, unblown
 
 KEPT = 2048
 """Trajectories in the reservoir, which is an even sample of all so far."""
@@ -73,8 +72,7 @@ class Carml(Rl2):
             return mixture.reward(torch.from_numpy(shown), component, s.matching).asinh().numpy()
 
         self.env.reward = reward
-        self.env.set_draws(draws)
-        trial = run_trial(self.env, MemoryAdapter(self.actor, noise), self.episodes, seed)
+        trial = self.explore(draws, seed, noise)
         self._remember(np.array(self.env.watched[1:]), trial[-1].live, unblown(trial), noise)
         # The first batch only gives the first mixture something to fit.
         return Iteration(trial, self.learn(trial, noise, 1 - progress / 2) if self.counts[1] else {})
@@ -88,8 +86,7 @@ class Carml(Rl2):
         self.counts[2] += 1
         if self.counts[2] > 1 or not self.counts[1]:
             return self.iterate(draws, seed, progress)
-        self.env.set_draws(draws)
-        trial = run_trial(self.env, MemoryAdapter(self.actor, torch.Generator().manual_seed(seed)), self.episodes, seed)
+        trial = self.explore(draws, seed, torch.Generator().manual_seed(seed))
         self._rescale(trial)
         return Iteration(trial, {})
 

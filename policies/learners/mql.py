@@ -3,10 +3,10 @@
 Its gradient steps on a new task are no part of meta-training. They are in its adapter.
 """
 
-from typing import Annotated, Any
+from typing import Any
 
 import torch
-from pydantic import Field, NonNegativeFloat
+from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from curriculum.space import Draws
@@ -14,12 +14,13 @@ from policies.learners.base import Iteration
 from policies.learners.off_policy import ByValue, ValuedSettings
 from policies.memory import Width
 from policies.network_adapter import Form
+from policies.off_policy.moves import Few
 from policies.off_policy.propensity import SAMPLE, ContextAdapter, PropensityAdapter, Updates
 
 
 class MqlSettings(ValuedSettings):
     context: Width = 16
-    history: Annotated[int, Field(ge=1, le=100)] | None = None
+    history: Few | None = None
     """The moves that the GRU reads: by default 4, or fewer where a trial is short."""
     new_updates: Updates = 10
     old_updates: Updates = 20

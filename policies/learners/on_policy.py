@@ -49,9 +49,12 @@ class OnPolicy(Learner):
 
     def iterate(self, draws: Draws, seed: int, progress: float) -> Iteration:
         noise = torch.Generator().manual_seed(seed)
-        self.env.set_draws(draws)
-        trial = run_trial(self.env, MemoryAdapter(self.actor, noise), self.episodes, seed)
+        trial = self.explore(draws, seed, noise)
         return Iteration(trial, self.learn(trial, noise, 1 - progress))
+
+    def explore(self, draws: Draws, seed: int, noise: torch.Generator) -> list[Episode]:
+        self.env.set_draws(draws)
+        return run_trial(self.env, MemoryAdapter(self.actor, noise), self.episodes, seed)
 
     def learn(self, trial: list[Episode], noise: torch.Generator, remaining: float) -> dict[str, float]:
         sound = torch.from_numpy(unblown(trial))

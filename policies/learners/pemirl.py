@@ -139,7 +139,7 @@ class Pemirl(Learner):
         """(M,): AIRL's, that each step is an expert's."""
         time, slot = paths.live.nonzero().T
         everywhere = context.expand(len(paths.shown), -1, -1)
-        potential = self.shaper(torch.cat([self.network.seen(paths.shown), everywhere], 2))[..., 0]
+        potential = self.shaper(torch.cat([self.network.normaliser.clipped(paths.shown), everywhere], 2))[..., 0]
         reward = self.network.reward(paths.shown[time + 1, slot], context[slot])
         return reward + self.env.discount * potential[time + 1, slot] - potential[time, slot] - log_prob[time, slot]
 
@@ -148,7 +148,7 @@ class Pemirl(Learner):
         """(T, N) under the policy, 0 where nothing was decided."""
         actor, (time, slot) = self.pupil.actor, torch.from_numpy(episode.deciding).nonzero().T
         seen = torch.from_numpy(episode.observation)[time, slot, : self.network.form.observations]
-        output = actor.head(actor.features(torch.cat([seen, context[slot]], 1))[0])
+        output = actor.output(torch.cat([seen, context[slot]], 1))
         log_prob = actor.actions.log_prob(output, torch.from_numpy(episode.action)[time, slot].float())
         # A far-fetched action would otherwise settle the matter, and leave the reward nothing to learn.
         return torch.zeros(episode.live.shape).index_put_((time, slot), log_prob.clamp(-5, 5))

@@ -27,7 +27,7 @@ class Teacher(DomainRandomization):
     @torch.no_grad()
     def answer(self, observation: Tensor, hidden: Tensor) -> Tensor:
         """Its network's output for observations (M, D) and true parameters (M, P)."""
-        return self.actor.head(self.actor.features(torch.cat([observation, hidden], -1))[0])
+        return self.actor.output(torch.cat([observation, hidden], -1))
 
 
 def teacher_for(env: MetaEnv, expert: str, settings: PpoSettings) -> Teacher | None:

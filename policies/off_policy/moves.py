@@ -1,9 +1,10 @@
 """Moves: what happened from one decision to the next, each packed as one row of 2D + A + 2 numbers."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from curriculum.space import Array
@@ -12,6 +13,7 @@ from policies.network_adapter import Form, NetworkAdapter
 from policies.networks import Normaliser
 from policies.trial import PENDING, Episode
 
+Few = Annotated[int, Field(ge=1, le=100)]
 REMEMBERED = 5
 """Batches that the statistics rest on."""
 
@@ -76,7 +78,7 @@ class Scales(nn.Module):
             each.count.clamp_(max=REMEMBERED * len(rows))
 
     def seen(self, observation: Tensor) -> Tensor:
-        return self.observation(observation).clamp(-CLIP, CLIP)
+        return self.observation.clipped(observation)
 
     def forward(self, rows: Tensor) -> Tensor:
         """Rows for a network to read: normalised, and with the change in place of the later observation."""

@@ -10,10 +10,9 @@ from torch import Tensor
 from policies.memory import CLIP, TINY, Width
 from policies.network_adapter import Form, Network
 from policies.networks import mlp
-from policies.off_policy.moves import Moves, Recalling, Scales
+from policies.off_policy.moves import Few, Moves, Recalling, Scales
 from policies.trial import PENDING, Episode
 
-Few = Annotated[int, Field(ge=1, le=100)]
 Candidates = Annotated[int, Field(ge=16, le=4096)]
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from curriculum.logistic import log_odds
 from policies.off_policy.actor_critic import ActorCritic, Replayed, ValuedForm
-from policies.off_policy.moves import Recalling, appended, moves_in, row_size
+from policies.off_policy.moves import Few, Recalling, appended, moves_in, row_size
 from policies.off_policy.valued import Valued
 from policies.trial import Episode
 
@@ -20,7 +20,7 @@ SAMPLE, KEPT, BATCH = 1024, 256, 64
 
 
 class ReplayingForm(ValuedForm):
-    history: Annotated[int, Field(ge=1, le=100)]
+    history: Few
     new_updates: Updates
     old_updates: Updates
     adapt_rate: NonNegativeFloat
